@@ -1,0 +1,1 @@
+"""Models that tell true endings from generated ones. All are interchangeable."""

@@ -1,0 +1,25 @@
+"""Discriminators by name."""
+
+from hellaswag.discriminators import linear
+from hellaswag.discriminators.base import Discriminator
+from hellaswag.settings import Encoder
+
+
+def create(name: str, encoder: Encoder | None = None) -> Discriminator:
+    """An untrained discriminator. torch is imported only for those that need it."""
+    match name:
+        case "overlap":
+            return linear.over_overlap()
+        case "ngrams":
+            return linear.over_ngrams()
+        case "embeddings":
+            return linear.over_embeddings()
+        case "stylistic":
+            from hellaswag.neural.stylistic import Stylistic
+
+            return Stylistic()
+        case "transformer" | "endings-only" if encoder:
+            from hellaswag.neural.transformer import Transformer
+
+            return Transformer(encoder, endings_only=name == "endings-only")
+    raise ValueError(f"There is no discriminator '{name}', or it needs an encoder.")

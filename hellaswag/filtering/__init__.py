@@ -1,0 +1,1 @@
+"""Adversarial filtering: cases, panels of discriminators, swaps, rounds and judges."""

@@ -1,0 +1,151 @@
+"""A release's dataset card, written from its record."""
+
+import json
+import re
+from pathlib import PurePath
+from typing import Any
+
+from hellaswag.findings import Finding
+from hellaswag.formats.release import TEST_LABELS
+from hellaswag.splits import SHARES
+from hellaswag.stats import Estimate
+
+
+def write_card(record: dict[str, Any]) -> str:
+    sections = [
+        _front_matter(record),
+        f"# {_plain(record['name'])}, version {record['version']}",
+        *_warnings(record),
+        _plain(record["description"]),
+        "Each item has a context and four endings, of which one is the real continuation. "
+        "It was made with HellaSwag Workbench, after Zellers et al. (2019).",
+        *_splits(record),
+        *_making(record),
+        *_judges(record),
+        *_validation(record),
+    ]
+    return "\n\n".join(section for section in sections if section) + "\n"
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|#])", r"\\\1", " ".join(text.split()))
+
+
+def _model(name: str, revision: str | None = None) -> str:
+    # A local folder's path says more about the author's machine than about the model.
+    shown = PurePath(name).name if PurePath(name).is_absolute() else name
+    return _plain(shown) + (f" (revision {revision[:12]})" if revision else "")
+
+
+def _front_matter(record: dict[str, Any]) -> str:
+    return "\n".join(
+        [
+            "---",
+            f"pretty_name: {json.dumps(record['name'])}",
+            "task_categories:\n- multiple-choice",
+            "configs:\n- config_name: default\n  data_files:",
+            *(
+                f"  - {{split: {split}, path: data/{split}.jsonl}}"
+                for split in SHARES
+                if record["splits"][split]["items"]
+            ),
+            "---",
+        ]
+    )
+
+
+def _warnings(record: dict[str, Any]) -> list[str]:
+    warnings = []
+    if record["simulated"]:
+        warnings.append("> **Simulated.** Every vote was simulated. No person rated these items.")
+    if record["unvalidated"]:
+        warnings.append(
+            f"> **Unvalidated.** {record['unvalidated']:,} of these items have not been approved "
+            "in validation. Some of their wrong endings will be true, and some nonsense."
+        )
+    return warnings
+
+
+def _splits(record: dict[str, Any]) -> list[str]:
+    rows = [
+        f"| {split} | {size['items']:,} | {size['zero_shot']:,} |"
+        for split in SHARES
+        for size in [record["splits"][split]]
+    ]
+    return [
+        "## Splits",
+        "\n".join(["| Split | Items | Of which zero-shot |", "|---|---:|---:|", *rows]),
+        "Splits go by source. Zero-shot items come from categories that the training split lacks. "
+        f"{record['left_out_as_leaks']:,} validation and test items were left out because their "
+        "true ending stands in another item's context. Answer positions are balanced in each "
+        f"split. The test labels are kept apart, in `{TEST_LABELS}`: do not publish that file.",
+    ]
+
+
+def _making(record: dict[str, Any]) -> list[str]:
+    if not (run := record["filter"]):
+        return ["## Wrong endings", "They came with the imported file, and were not filtered here."]
+    generation, filtering = run["settings"]["generation"], run["settings"]["filtering"]
+    authors = [
+        _model(name, generation["revision"] if name == generation["model"] else None)
+        for name in record["generators"]
+    ]
+    names = dict.fromkeys(n for stage in filtering["stages"] for n in stage["discriminators"])
+    encoder = _model(filtering["encoder"]["model"], filtering["encoder"]["revision"])
+    return [
+        "## Wrong endings",
+        f"- Written by: {', '.join(authors) or 'the imported file'}\n"
+        f"- Preset: {run['settings']['preset']}\n"
+        f"- Discriminators: {', '.join(names)}\n"
+        f"- Encoder: {encoder}\n"
+        f"- Rounds of filtering: {run['rounds']}\n"
+        f"- Best held-out accuracy before swaps: {Estimate(**run['first'])} in the first round, "
+        f"{Estimate(**run['last'])} in the last\n"
+        f"- Retrainings on approved items: {record['retrainings']}",
+        "A filter's own figure flatters the benchmark, and filtering is unfair to models related "
+        "to the filter.",
+    ]
+
+
+def _judges(record: dict[str, Any]) -> list[str]:
+    if not record["judges"]:
+        return [
+            "## Hardness",
+            "Unmeasured: no fresh judge has tried this release.",
+        ]
+    rows = [
+        f"| {_plain(f.judge)} | {f.filtered} | {f.unfiltered} | {f.filtered.items:,} | {f.reading} |"
+        for f in map(Finding.from_json, record["judges"])
+    ]
+    header = "| Judge | This release | Unfiltered endings | Items tested | Reading |"
+    return [
+        "## Hardness",
+        "Judges were trained afresh on this release, and tested on other sources. Figures are "
+        "four-way accuracy with 95% intervals; chance is 25%. A larger model may do far better.",
+        "\n".join([header, "|---|---|---|---:|---|", *rows]),
+    ]
+
+
+def _validation(record: dict[str, Any]) -> list[str]:
+    figures = record["validation"]
+    if figures["agreement"] is None:
+        return ["## Validation", "No item has been validated."]
+    kind = "simulated " if record["simulated"] else ""
+    lines = [
+        f"- {figures['votes']:,} {kind}votes from {figures['annotators']:,} {kind}annotator(s)",
+        f"- Validation agreement: the true ending was picked best in {figures['agreement']:.1%} of "
+        f"a showing's {kind}votes, averaged over all showings, approved or not",
+        f"- Wrong endings rejected: {figures['plausible_endings']:,} as plausible, "
+        f"{figures['gibberish_endings']:,} as gibberish",
+    ]
+    if figures["repeat_votes"]:
+        lines.append(
+            f"- {figures['repeat_votes']:,} {kind}votes came from someone who had already seen the "
+            "item or its source, which can give the answer away"
+        )
+    return [
+        "## Validation",
+        "\n".join(lines),
+        "These votes selected the items, so their agreement is not human accuracy. Human accuracy "
+        "has not been measured.",
+    ]

@@ -1,0 +1,160 @@
+"""From lines of CSV or JSON to rows of named fields."""
+
+import csv
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from hellaswag.errors import FormatError
+
+_SEPARATORS = ",\t;|"
+_HEADER_WITHIN = 30  # lines; a title and notes may stand above the header
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    fields: dict[str, Any]
+    problem: str = ""  # set, with no fields, when the row could not be parsed
+
+
+def field_name(header: str) -> str:
+    """One spelling for "Source ID", "source-id" and "sourceId"."""
+    return re.sub(r"[\W_]+", "", header.casefold())
+
+
+def read_rows(lines: Iterator[str], is_header: Callable[[set[str]], bool]) -> Iterator[Row]:
+    """The content decides between JSON and CSV, whatever the file is called."""
+    head = list(itertools.islice(lines, _HEADER_WITHIN))
+    first = next((line.strip() for line in head if line.strip()), None)
+    if first is None:
+        raise FormatError("The file is empty.")
+    everything = itertools.chain(head, lines)
+    if re.match(r"\[\s*(\{|\]|$)", first) or first == "{":
+        return _json_document("".join(everything))
+    if first.startswith("{"):
+        return _json_lines(everything)
+    return _csv(head, everything, is_header)
+
+
+def _json_row(line: int, value: object) -> Row:
+    if not isinstance(value, dict):
+        return Row(line, {}, "expected a JSON object, in braces")
+    return Row(line, {field_name(key): field for key, field in value.items()})
+
+
+def _json_lines(lines: Iterable[str]) -> Iterator[Row]:
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            yield _json_row(number, json.loads(line))
+        except (ValueError, RecursionError) as error:
+            yield Row(number, {}, _json_problem(error))
+
+
+def _json_document(text: str) -> Iterator[Row]:
+    """An array of objects, or objects that are spread over several lines each."""
+    decoder, gap = json.JSONDecoder(), re.compile(r"[^\s,]")
+    in_array = text.lstrip().startswith("[")
+    position = text.index("[") + 1 if in_array else 0
+    line, counted = 1, 0
+    while found := gap.search(text, position):
+        line += text.count("\n", counted, found.start())
+        counted = found.start()
+        if in_array and found[0] == "]" and not text[found.end() :].strip():
+            return
+        try:
+            value, position = decoder.raw_decode(text, found.start())
+        except (ValueError, RecursionError) as error:
+            line = getattr(error, "lineno", line)
+            raise FormatError(f"Line {line}: {_json_problem(error)}.") from None
+        yield _json_row(line, value)
+    if in_array:
+        raise FormatError("The JSON array is never closed. The file may be cut short.")
+
+
+def _json_problem(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"invalid JSON at column {error.colno} ({error.msg.removesuffix(' at')})"
+    return "JSON that is nested too deeply, or holds too long a number"
+
+
+def _csv(
+    head: list[str], lines: Iterator[str], is_header: Callable[[set[str]], bool]
+) -> Iterator[Row]:
+    skipped, separator, names = _find_header(head, is_header)
+    named = [name for name in names if name]
+    if twice := {name for name in named if named.count(name) > 1}:
+        raise FormatError(f"Line {skipped}: the header names the column '{min(twice)}' twice.")
+    source = itertools.islice(lines, skipped, None)
+    consumed: list[str] = []
+
+    def remembered() -> Iterator[str]:
+        for line in source:
+            consumed.append(line)
+            yield line
+
+    reader = csv.reader(remembered(), delimiter=separator, skipinitialspace=True, strict=True)
+    while True:
+        line = skipped + reader.line_num + 1
+        consumed.clear()
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            if len(consumed) > 1 or consumed[0].count('"') % 2:
+                raise FormatError(
+                    f"Line {line}: a quotation mark opens a cell and is never properly closed. "
+                    'Inside a quoted cell, write " as "".'
+                ) from None
+            cells = _loosely_quoted(consumed[0], separator)
+        if not any(cell.strip() for cell in cells) or list(map(field_name, cells)) == names:
+            continue
+        if any(cell.strip() for cell in cells[len(names) :]):
+            problem = f"{len(cells)} cells under a header of {len(names)}"
+            yield Row(line, {}, f"{problem}; put quotation marks around text with {separator!r}")
+        else:
+            yield Row(line, dict(zip(names, cells, strict=False)))
+
+
+def _loosely_quoted(line: str, separator: str) -> list[str]:
+    """A line with spaces after a closing quote, or with speech that only begins a cell."""
+    line = re.sub(rf'" +(?={re.escape(separator)}|\s*$)', '"', line)
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return line.rstrip("\r\n").split(separator)
+
+
+def _find_header(
+    head: list[str], is_header: Callable[[set[str]], bool]
+) -> tuple[int, str, list[str]]:
+    for number, line in enumerate(head, 1):
+        found = [
+            (number, separator, names)
+            for separator in _SEPARATORS
+            for names in [_header_names(line, separator)]
+            if is_header(set(names))
+        ]
+        # A lone "Text" with a wider header below it is a title.
+        if found and not (len(found[0][2]) == 1 and _has_header(head[number:], is_header)):
+            return max(found, key=lambda header: len(header[2]))
+    first = next(line.strip() for line in head if line.strip())
+    raise FormatError(
+        "No header row was found. The file needs the columns 'context' and 'ending', or 'text' "
+        f"for whole passages. Its first line is: {first[:120]!r}"
+    )
+
+
+def _has_header(head: list[str], is_header: Callable[[set[str]], bool]) -> bool:
+    rows = (_header_names(line, separator) for line in head for separator in _SEPARATORS)
+    return any(len(names) > 1 and is_header(set(names)) for names in rows)
+
+
+def _header_names(line: str, separator: str) -> list[str]:
+    return [field_name(cell) for cell in line.split(separator)] if len(line) < 10_000 else []

@@ -1,0 +1,150 @@
+"""Ready-made settings, and the few things that a user commonly changes in them."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from hellaswag.errors import WorkbenchError
+from hellaswag.settings import Encoder, Filtering, Generation, Judge, Settings, Stage, Training
+
+_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+# Cheapest first.
+DISCRIMINATORS = ("overlap", "ngrams", "embeddings", "stylistic", "endings-only", "transformer")
+_CHEAP = DISCRIMINATORS[:3]
+
+_SMALL_TRAINING = Training(1, 8, (1e-4, 2e-4), least_updates=30, dropout=False)
+_SMALL = Encoder(_MINILM, _SMALL_TRAINING)
+_SMALL_JUDGE = Training(2, 16, (1e-4, 1e-4), least_updates=20, dropout=False)
+
+QUICK = Settings(
+    "quick",
+    Generation(
+        "distilbert/distilgpt2",
+        drafts=36,
+        top_p=0.95,
+        training=Training(1, 8, (3e-4, 3e-4), least_updates=12, dropout=False),
+        folds=2,
+    ),
+    Filtering(
+        (
+            Stage(_CHEAP, rounds=40, folds=5, set_aside=0.10),
+            Stage((*_CHEAP, "transformer"), rounds=9, folds=3, set_aside=0.15),
+        ),
+        encoder=_SMALL,
+        embedder=_SMALL,
+        max_training_items=30_000,
+    ),
+    (
+        Judge("tfidf"),
+        Judge("endings-only", Encoder("intfloat/e5-small-v2", _SMALL_JUDGE)),
+        Judge("transformer", Encoder(_MINILM, _SMALL_JUDGE)),
+    ),
+)
+
+_BASE_TRAINING = Training(2, 32, (2e-5, 6e-5), least_updates=100)
+_BASE_JUDGE = Encoder("FacebookAI/roberta-base", Training(3, 32, (2e-5, 2e-5), least_updates=100))
+_MODERN = Encoder("answerdotai/ModernBERT-base", _BASE_TRAINING, max_tokens=256)
+
+STANDARD = Settings(
+    "standard",
+    Generation(
+        "HuggingFaceTB/SmolLM2-360M",
+        drafts=256,
+        top_p=0.98,
+        training=Training(2, 32, (1e-4, 1e-4)),
+        folds=5,
+    ),
+    Filtering(
+        (
+            Stage(_CHEAP, rounds=60, folds=5, set_aside=0.05),
+            Stage((*_CHEAP, "stylistic"), rounds=20, folds=5, set_aside=0.08),
+            Stage((*_CHEAP, "endings-only", "transformer"), rounds=30, folds=5, set_aside=0.15),
+        ),
+        encoder=_MODERN,
+        embedder=_SMALL,
+        max_training_items=30_000,
+    ),
+    (Judge("tfidf"), Judge("endings-only", _BASE_JUDGE), Judge("transformer", _BASE_JUDGE)),
+)
+
+PAPER = Settings(
+    "paper",
+    Generation(
+        "openai-community/gpt2",
+        drafts=256,
+        top_p=0.98,
+        training=Training(2, 32, (6.25e-5, 6.25e-5)),
+        folds=5,
+    ),
+    Filtering(
+        (Stage(("transformer",), rounds=100, folds=5),),
+        encoder=Encoder(
+            "google-bert/bert-large-uncased",
+            Training(3, 64, (1e-5, 4e-5), warm_up=0.2),
+            max_tokens=144,
+            fast=False,
+        ),
+        published=True,
+        assigned=5,
+        weighted=True,
+    ),
+    STANDARD.judges,
+)
+
+PRESETS = {settings.preset: settings for settings in (QUICK, STANDARD, PAPER)}
+
+
+def has_gpu() -> bool:
+    """Judged by the driver's presence, since the web process may not import torch to ask."""
+    return any(Path("/dev").glob("nvidia[0-9]*"))
+
+
+def default_preset() -> str:
+    return "standard" if has_gpu() else "quick"
+
+
+def customise(
+    preset: str | None = None,
+    *,
+    generator: str | None = None,
+    server: bool = False,
+    fine_tune: bool = True,
+    drafts: int | None = None,
+    discriminator: str | None = None,
+    discriminators: tuple[str, ...] | None = None,
+    rounds: int | None = None,
+    judges: bool = True,
+) -> Settings:
+    """A preset with some choices replaced. `rounds` caps each stage; `discriminators` makes one."""
+    settings = PRESETS.get(preset or default_preset())
+    if settings is None:
+        raise WorkbenchError(f"There is no preset '{preset}'. Presets: {', '.join(PRESETS)}.")
+    if server and not generator:
+        raise WorkbenchError("Name the generator model that the server should use.")
+    generation, filtering = settings.generation, settings.filtering
+    stages = filtering.stages
+    if discriminators:
+        if unknown := set(discriminators) - set(DISCRIMINATORS):
+            raise WorkbenchError(
+                f"There is no discriminator '{min(unknown)}'. "
+                f"Choose from {', '.join(DISCRIMINATORS)}."
+            )
+        chosen = tuple(name for name in DISCRIMINATORS if name in discriminators)
+        stages = (replace(stages[-1], discriminators=chosen),)
+    embeds = any("embeddings" in stage.discriminators for stage in stages)
+    return replace(
+        settings,
+        generation=replace(
+            generation,
+            model=generator or generation.model,
+            server=server,
+            folds=generation.folds if fine_tune and not server else 0,
+            drafts=drafts or generation.drafts,
+        ),
+        filtering=replace(
+            filtering,
+            stages=tuple(replace(stage, rounds=rounds or stage.rounds) for stage in stages),
+            encoder=replace(filtering.encoder, model=discriminator or filtering.encoder.model),
+            embedder=filtering.embedder or (_SMALL if embeds else None),
+        ),
+        judges=settings.judges if judges else (),
+    )

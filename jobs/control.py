@@ -1,0 +1,142 @@
+"""Starting, cancelling, retrying and rescuing jobs.
+
+Every change to a family of jobs first locks the family's root, so changes never interleave.
+"""
+
+import logging
+import os
+import socket
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from celery import current_app
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from kombu.exceptions import OperationalError
+
+from hellaswag.errors import WorkbenchError
+from jobs.models import ACTIVE, STOPPED, Job, Status
+from jobs.steps import KINDS
+
+logger = logging.getLogger(__name__)
+
+MAX_CRASHES = 3
+RESEND_AFTER = timedelta(minutes=2)
+
+
+class BusyError(WorkbenchError):
+    def __init__(self) -> None:
+        super().__init__("Another job is working on this project. Wait for it, or cancel it.")
+
+
+@transaction.atomic
+def start(kind: str, scope: str, params: dict[str, Any], seed: int, lock: str = "") -> Job:
+    try:
+        job = Job.objects.create(
+            kind=kind, queue=KINDS[kind].queue, scope=scope, params=params, seed=seed, lock=lock
+        )
+    except IntegrityError:
+        raise BusyError from None
+    send_after_commit([job])
+    return job
+
+
+def lock_family(job: Job) -> QuerySet[Job]:
+    Job.objects.select_for_update(no_key=True).only("pk").get(pk=job.root_pk)
+    return family(job)
+
+
+def family(job: Job) -> QuerySet[Job]:
+    return Job.objects.filter(Q(pk=job.root_pk) | Q(root=job.root_pk))
+
+
+@transaction.atomic
+def cancel(job: Job) -> None:
+    """Stop the job's whole family. Finished steps are kept, and `retry` goes on from them."""
+    stop_family(job, Status.CANCELLED)
+
+
+def stop_family(job: Job, status: Status, error: str = "") -> None:
+    active = lock_family(job).filter(status__in=ACTIVE)
+    active.update(status=status, error=error, claim=None, finished_at=timezone.now())
+
+
+@transaction.atomic
+def retry(job: Job) -> None:
+    stopped = lock_family(job).filter(status__in=STOPPED)
+    parents = set(stopped.values_list("parent", flat=True))
+    leaves = list(stopped.exclude(pk__in=parents - {None}).only("queue"))
+    try:
+        stopped.update(status=Status.WAITING, error="", crashes=0, finished_at=None)
+    except IntegrityError:
+        raise BusyError from None
+    for leaf in leaves:
+        requeue(leaf)
+
+
+def requeue(job: Job, **changes: Any) -> None:
+    Job.objects.filter(pk=job.pk).update(status=Status.QUEUED, claim=None, sent_at=None, **changes)
+    send_after_commit([job])
+
+
+def send_after_commit(jobs: Sequence[Job]) -> None:
+    if settings.REDIS_URL:
+        transaction.on_commit(lambda: _send(jobs), robust=True)
+
+
+def _send(jobs: Sequence[Job]) -> None:
+    for job in jobs:
+        try:
+            current_app.send_task("jobs.run", [job.pk], queue=job.queue, retry=False)
+        except OperationalError as error:
+            logger.warning("Redis is unreachable (%s); a sweep will send job %s.", error, job.pk)
+            return
+        Job.objects.filter(pk=job.pk).update(sent_at=timezone.now())
+
+
+def worker_name() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}"
+
+
+def sweep() -> None:
+    """Requeue jobs whose worker died or fell silent, and resend those whose message was lost."""
+    now = timezone.now()
+    for job in Job.objects.filter(status=Status.RUNNING).defer("params", "state"):
+        silent = now - (job.heartbeat_at or now) > timedelta(seconds=settings.JOB_SILENCE_SECONDS)
+        if silent or _has_exited(job.worker):
+            _rescue(job)
+    if settings.REDIS_URL:
+        unsent = Q(sent_at=None) | Q(sent_at__lt=now - RESEND_AFTER)
+        _send(list(Job.objects.filter(unsent, status=Status.QUEUED).only("queue")))
+
+
+@transaction.atomic
+def _rescue(job: Job) -> None:
+    unchanged = lock_family(job).filter(pk=job.pk, claim=job.claim, heartbeat_at=job.heartbeat_at)
+    if not unchanged.exists():
+        return
+    if job.crashes + 1 < MAX_CRASHES:
+        logger.warning("The worker of %s is gone. The job is queued again.", job)
+        requeue(job, crashes=job.crashes + 1)
+    else:
+        stop_family(
+            job,
+            Status.FAILED,
+            f"The worker died {MAX_CRASHES} times at the same step. It may be running out of "
+            "memory. Check the worker's log, then resume the job.",
+        )
+
+
+def _has_exited(worker: str) -> bool:
+    """Spares the wait for a heartbeat. A wrong yes costs one step's work, and nothing else."""
+    host, _, pid = worker.rpartition(":")
+    if host != socket.gethostname() or os.name != "posix":
+        return False
+    try:
+        os.kill(int(pid), 0)
+    except OSError as error:
+        return isinstance(error, ProcessLookupError)
+    return False

@@ -1,0 +1,141 @@
+"""Running one job: claim it, then compute and commit its steps for as long as the claim holds."""
+
+import logging
+import threading
+import uuid
+from typing import Any
+
+from django.conf import settings
+from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
+from django.utils import timezone
+
+from hellaswag.errors import WorkbenchError
+from hellaswag.progress import Progress
+from hellaswag.seeds import derive_seed
+from jobs import control
+from jobs.models import Job, Status
+from jobs.steps import KINDS, Commit, Context
+
+logger = logging.getLogger(__name__)
+
+
+class _ClaimLostError(BaseException):
+    """The job was cancelled or given to another worker. Not an Exception, so no step eats it."""
+
+
+def run_job(job_id: int) -> bool:
+    """Work on the job until it ends or waits. False when it was not there to be claimed."""
+    claim = uuid.uuid4()
+    claimed = Job.objects.filter(pk=job_id, status=Status.QUEUED).update(
+        status=Status.RUNNING,
+        claim=claim,
+        worker=control.worker_name(),
+        heartbeat_at=timezone.now(),
+    )
+    if not claimed:
+        return False
+    job = Job.objects.get(pk=job_id)
+    heartbeat = _Heartbeat(job_id, claim)
+    heartbeat.start()
+    try:
+        while job.claim == claim:
+            context = Context(job, derive_seed(job.seed, job.step), heartbeat.announce)
+            _commit(job, claim, KINDS[job.kind].step(context), heartbeat.latest)
+            job.refresh_from_db()
+    except _ClaimLostError:
+        logger.info("%s was cancelled or taken over.", job)
+    except (OperationalError, InterfaceError):
+        # The database is away or busy, which is not the job's fault. A sweep will requeue it.
+        logger.exception("%s lost the database.", job)
+        connection.close()
+    except WorkbenchError as error:
+        _give_up(job, claim, str(error))
+    except Exception as error:
+        logger.exception("%s failed.", job)
+        _give_up(job, claim, f"{type(error).__name__}: {error}"[:2000])
+    except BaseException:  # Ctrl-C or a shutdown: another worker can go on at once
+        _give_up(job, claim, None)
+        raise
+    finally:
+        heartbeat.stop()
+    return True
+
+
+def _holds(job: Job, claim: uuid.UUID) -> bool:
+    return control.lock_family(job).filter(pk=job.pk, claim=claim).exists()
+
+
+@transaction.atomic
+def _give_up(job: Job, claim: uuid.UUID, error: str | None) -> None:
+    if not _holds(job, claim):
+        return
+    if error is None:
+        control.requeue(job)
+    else:
+        control.stop_family(job, Status.FAILED, error)
+
+
+@transaction.atomic
+def _commit(job: Job, claim: uuid.UUID, commit: Commit, progress: dict[str, Any]) -> None:
+    if not _holds(job, claim):
+        raise _ClaimLostError
+    following = commit()
+    changes = progress | {"state": following.state, "step": job.step + 1, "crashes": 0}
+    changes["heartbeat_at"] = timezone.now()
+    if following.shares:
+        changes["share"], changes["share_next"] = following.shares
+    if following.done:
+        changes |= {"status": Status.DONE, "claim": None, "finished_at": timezone.now(), "share": 1}
+    elif following.children:
+        changes |= {"status": Status.WAITING, "claim": None}
+        children = Job.objects.bulk_create(
+            Job(
+                kind=child.kind,
+                queue=KINDS[child.kind].queue,
+                scope=job.scope,
+                params=child.params,
+                seed=child.seed,
+                parent=job,
+                root_id=job.root_pk,
+                born_at_step=job.step + 1,
+            )
+            for child in following.children
+        )
+        control.send_after_commit(children)
+    Job.objects.filter(pk=job.pk).update(**changes)
+    if following.done and job.parent_id:
+        siblings = Job.objects.filter(parent=job.parent_id)
+        if not siblings.exclude(status=Status.DONE).exists():
+            control.requeue(Job.objects.only("queue").get(pk=job.parent_id))
+
+
+class _Heartbeat(threading.Thread):
+    """Says that the worker lives while a step computes, and learns when the claim is gone."""
+
+    def __init__(self, job_id: int, claim: uuid.UUID) -> None:
+        super().__init__(daemon=True)
+        self._mine = Job.objects.filter(pk=job_id, claim=claim)
+        self._stopped, self._lost = threading.Event(), threading.Event()
+        self.latest: dict[str, Any] = {}
+
+    def announce(self, message: str, start: float, end: float) -> Progress:
+        def report(share: float) -> None:
+            if self._lost.is_set():
+                raise _ClaimLostError
+            self.latest = {"message": message[:200], "share": start + share * (end - start)}
+
+        report(0.0)
+        return report
+
+    def run(self) -> None:
+        while not self._stopped.wait(settings.JOB_HEARTBEAT_SECONDS):
+            try:
+                if not self._mine.update(heartbeat_at=timezone.now(), **self.latest):
+                    self._lost.set()
+            except (DatabaseError, InterfaceError):
+                connection.close()  # the next beat reconnects
+        connection.close()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self.join()

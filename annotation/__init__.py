@@ -1,0 +1,1 @@
+"""The people: campaigns, leases, votes and verdicts."""

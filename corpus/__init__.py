@@ -1,0 +1,1 @@
+"""What people and machines both work on: projects, members, items, endings and lineups."""

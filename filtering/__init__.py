@@ -1,0 +1,1 @@
+"""The machines: generation, filtering runs, judges and retraining."""

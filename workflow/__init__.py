@@ -1,0 +1,1 @@
+"""What needs both people and machines: builds, the loop, simulation and releases."""

@@ -1,0 +1,11 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class WorkflowConfig(AppConfig):
+    name = "workflow"
+
+    def ready(self) -> None:
+        for module in ("builds", "releases"):
+            import_module(f"workflow.{module}")  # registers its kinds of job

@@ -1,0 +1,110 @@
+"""A build takes a project's imported items through generation, filtering and the judges."""
+
+from collections.abc import Callable
+
+from django.db import transaction
+
+from corpus.importing import Imported, import_items
+from corpus.models import Project, State
+from corpus.projects import create_project, find_project
+from filtering import preflight
+from filtering.generation import awaiting_pools, set_aside_leaks
+from filtering.judging import judge_job
+from filtering.models import Run
+from filtering.rounds import filterable
+from hellaswag.formats.reading import Reader
+from hellaswag.seeds import derive_seed
+from hellaswag.settings import Settings
+from jobs import control
+from jobs.models import STOPPED, Job, Queue
+from jobs.steps import Child, Commit, Context, Next, job_kind
+from workflow.loop import MODELS_LOCK, advance
+
+_GENERATED, _FILTERED = 0.55, 0.85  # rough shares of a build's time
+
+
+@transaction.atomic
+def import_file(name: str, reader: Reader, seed: int = 0) -> tuple[Project, Imported]:
+    """Into the project of that name, which is created if need be, and only if the file is good."""
+    project = find_project(name) or create_project(name, seed)
+    return project, import_items(project, reader)
+
+
+def latest_build(project: Project) -> Job | None:
+    return Job.objects.filter(scope=project.scope, kind="build").order_by("pk").last()
+
+
+def has_unbuilt_items(project: Project) -> bool:
+    return project.items.filter(state__in=(State.IMPORTED, State.GENERATED)).exists()
+
+
+@transaction.atomic
+def start_build(
+    project: Project, settings: Settings, seed: int, *, again: bool = False
+) -> Job | None:
+    """Start a build, or resume the unfinished one that has these settings. None: nothing to do.
+
+    `again` filters the unsent items once more, even when no item is new.
+    """
+    params = {"project": project.pk, "settings": settings.to_json()}
+    last = latest_build(project)
+    if last and (last.params, last.seed) == (params, seed):
+        if last.status in STOPPED:
+            control.retry(last)
+            last.refresh_from_db()
+        if last.is_active:
+            return last
+    if last and not again and not has_unbuilt_items(project):
+        return None
+    set_aside_leaks(project)
+    items = awaiting_pools(project) | filterable(project)
+    preflight.require_enough(items.count(), items.values("source").distinct().count())
+    return control.start("build", project.scope, params, seed, lock=MODELS_LOCK)
+
+
+@job_kind("build", "Generate and filter", Queue.GPU)
+def build(context: Context) -> Commit:
+    steps: tuple[Callable[[Context, Project], Commit], ...] = (_generate, _filter, _judge, _finish)
+    return steps[context.job.step](context, Project.objects.get(pk=context.params["project"]))
+
+
+def _generate(context: Context, project: Project) -> Commit:
+    context.announce("Downloading and checking the models", 0, 0)
+    needed = awaiting_pools(project).exists()
+    settings = preflight.pin_models(
+        Settings.from_json(context.params["settings"]), generator=needed
+    )
+    pinned = {"project": project.pk, "settings": settings.to_json()}
+    children = [Child("generate", pinned, context.seed)] if needed else []
+    return lambda: Next(pinned, children=children, shares=(0, _GENERATED if needed else 0))
+
+
+def _filter(context: Context, _project: Project) -> Commit:
+    child = Child("filter", context.state, context.seed)
+    return lambda: Next(context.state, children=[child], shares=(context.job.share_next, _FILTERED))
+
+
+def _judge(context: Context, project: Project) -> Commit:
+    run = Run.objects.get(pk=context.results()[0]["run"])
+    pins = list(filterable(project).order_by("number").values_list("number", "lineup"))
+    judged = run.settings.judges and len(pins) >= preflight.FEWEST_ITEMS / 2
+    seed = derive_seed(context.seed, "judges")
+    children = [judge_job(project.pk, run.settings, pins, seed)] if judged else []
+
+    def commit() -> Next:
+        advance(project)  # people need not wait for the judges
+        return Next({"run": run.pk}, children=children, shares=(_FILTERED, 1))
+
+    return commit
+
+
+def _finish(context: Context, _project: Project) -> Commit:
+    run = Run.objects.get(pk=context.state["run"])
+    for result in context.results():
+        run.summary["judges"] = result["judges"]
+
+    def commit() -> Next:
+        run.save(update_fields=["summary"])
+        return Next(context.state, done=True)
+
+    return commit

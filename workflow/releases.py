@@ -1,0 +1,167 @@
+"""Freezing a project's items as a release."""
+
+import hashlib
+import json
+import uuid
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.db.models import Max, QuerySet
+
+from annotation.figures import validation_figures
+from corpus.models import Item, Lineup, Pool, Project, Split, State
+from filtering.judging import judge_job
+from filtering.models import Run
+from filtering.preflight import FEWEST_ITEMS, FEWEST_SOURCES
+from filtering.retraining import latest_run
+from hellaswag.batches import chunks
+from hellaswag.errors import WorkbenchError
+from hellaswag.formats import archives
+from hellaswag.formats.card import write_card
+from hellaswag.formats.release import TEST_LABELS, Entry, data_files
+from hellaswag.leaks import Exposure, find_leaks
+from hellaswag.seeds import derive_seed
+from hellaswag.verdicts import NEEDED_WRONG
+from jobs import control
+from jobs.models import ACTIVE, Job, Queue
+from jobs.steps import Commit, Context, Next, job_kind
+from workflow.models import Release
+
+
+def _eligible(project: Project, unvalidated: bool) -> QuerySet[Item]:
+    states = [State.APPROVED, *([State.FILTERED, State.VALIDATING] if unvalidated else [])]
+    return project.items.filter(state__in=states).order_by("number")
+
+
+@transaction.atomic
+def start_release(project: Project, *, unvalidated: bool = False, judges: bool = True) -> Job:
+    """Start a release, or return the one with these options that is under way."""
+    if not _eligible(project, unvalidated).exists():
+        raise WorkbenchError(
+            f"'{project}' has no filtered items yet. Build it first."
+            if not _eligible(project, True).exists()
+            else f"'{project}' has no approved items yet. Validate some, or export unvalidated "
+            "items (--unvalidated)."
+        )
+    params = {"project": project.pk, "unvalidated": unvalidated, "judges": judges}
+    for job in Job.objects.filter(scope=project.scope, kind="release", status__in=ACTIVE):
+        if job.params == params:
+            return job
+    seed = derive_seed(project.seed, "release")
+    return control.start("release", project.scope, params, seed, lock="release")
+
+
+@job_kind("release", "Make a release", Queue.CPU)
+def make_release(context: Context) -> Commit:
+    project = Project.objects.get(pk=context.params["project"])
+    return (_freeze if context.job.step else _pin)(context, project)
+
+
+def _pin(context: Context, project: Project) -> Commit:
+    context.announce("Choosing the items", 0, 0)
+    eligible = list(_eligible(project, context.params["unvalidated"]).defer("imported_endings"))
+    exposures = [
+        Exposure(f"{item.context} {item.opening}", item.true_ending, item.split != Split.TRAIN)
+        for item in eligible
+    ]
+    leaks = find_leaks(exposures)
+    items = [item for index, item in enumerate(eligible) if index not in leaks]
+    pins = [[item.number, item.lineup_id] for item in items]
+    run = latest_run(project, Run.Kind.FILTER)
+    record = _record(project, items, run) | {"left_out_as_leaks": len(leaks)}
+    judged = bool(
+        context.params["judges"]
+        and run
+        and run.settings.judges
+        and len(items) >= FEWEST_ITEMS
+        and len({item.source for item in items}) >= FEWEST_SOURCES
+    )
+    inputs = hashlib.sha256(json.dumps([pins, record, judged], sort_keys=True).encode()).hexdigest()
+    if same := project.releases.filter(inputs=inputs).first():
+        return lambda: Next({"release": same.pk}, done=True)
+    children = [judge_job(project.pk, run.settings, pins, context.seed)] if run and judged else []
+    state = {"pins": pins, "record": record, "inputs": inputs}
+    return lambda: Next(state, children=children, shares=(0, 0.95))
+
+
+def _record(project: Project, items: Sequence[Item], run: Run | None) -> dict[str, Any]:
+    sizes = Counter(item.split for item in items)
+    zero_shot = Counter(item.split for item in items if item.zero_shot)
+    pools = Pool.objects.filter(item__project=project).exclude(generator="")
+    rounds = list(run.rounds.all()) if run else []
+    return {
+        "name": project.name,
+        "description": project.description,
+        "simulated": project.simulated,
+        "unvalidated": sum(item.state != State.APPROVED for item in items),
+        "splits": {s: {"items": sizes[s], "zero_shot": zero_shot[s]} for s in Split.values},
+        "generators": list(
+            pools.order_by("generator").values_list("generator", flat=True).distinct()
+        ),
+        "filter": run
+        and {
+            "settings": run.config,
+            "rounds": len(rounds),
+            "first": asdict(rounds[0].headline[1]),
+            "last": asdict(rounds[-1].headline[1]),
+        },
+        "retrainings": project.runs.filter(kind=Run.Kind.RETRAIN).exclude(finished_at=None).count(),
+        "validation": asdict(validation_figures(project)),
+    }
+
+
+def _entries(pins: Sequence[Sequence[int]]) -> list[Entry]:
+    entries = []
+    for chunk in chunks(lineup_id for _, lineup_id in pins):
+        lineups = Lineup.objects.select_related("item__pool").in_bulk(chunk)
+        for lineup in (lineups[pk] for pk in chunk):
+            item = lineup.item
+            wrong = tuple(item.pool.candidates[p] for p in lineup.wrong[:NEEDED_WRONG])
+            entries.append(
+                Entry(item.number, item.prompt, wrong, item.split, item.zero_shot, item.source)
+            )
+    return entries
+
+
+def _freeze(context: Context, project: Project) -> Commit:
+    context.announce("Writing the files", 0.95, 1)
+    state = context.state
+    version = project.releases.aggregate(last=Max("version", default=0))["last"] + 1
+    findings = [finding for result in context.results() for finding in result["judges"]]
+    record = state["record"] | {"version": version, "judges": findings}
+    public = data_files(_entries(state["pins"]))
+    private = {TEST_LABELS: public.pop(TEST_LABELS)}
+    public["README.md"] = write_card(record).encode()
+    stored = {}
+    for part, files in (("public", archives.with_checksums(public)), ("private", private)):
+        data = archives.pack(files)
+        name = f"releases/{project.pk}/v{version}-{part}-{uuid.uuid4().hex[:8]}.zip"
+        stored[f"{part}_archive"] = default_storage.save(name, ContentFile(data))
+        stored[f"{part}_sha256"] = hashlib.sha256(data).hexdigest()
+
+    def commit() -> Next:
+        release = Release.objects.create(
+            project=project, version=version, inputs=state["inputs"], record=record, **stored
+        )
+        return Next({"release": release.pk}, done=True)
+
+    return commit
+
+
+def read_archive(release: Release, part: str) -> bytes:
+    """The "public" or the "private" zip file, checked against its checksum."""
+    try:
+        with default_storage.open(getattr(release, f"{part}_archive")) as file:
+            data = bytes(file.read())
+    except FileNotFoundError:
+        data = b""
+    if hashlib.sha256(data).hexdigest() != getattr(release, f"{part}_sha256"):
+        raise WorkbenchError(
+            f"The stored copy of {release} is missing or damaged. Restore it from a backup."
+        )
+    return data

@@ -1,0 +1,80 @@
+"""Where a project stands. The project page and the commands show the same summary."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from django.db.models import Count
+
+from annotation.figures import Figures, validation_figures
+from corpus.models import Project, Reason
+from corpus.projects import count_states
+from filtering.models import Round, Run
+from filtering.preflight import size_warning
+from hellaswag.findings import Finding
+
+
+@dataclass(frozen=True)
+class Status:
+    project: Project
+    states: dict[str, int]
+    reasons: dict[str, int]  # why items were dropped or set aside, in words
+    run: Run | None  # the latest filtering run, finished or not
+    rounds: list[Round]
+    retrainings: list[Run]
+    validation: Figures
+
+    @property
+    def items(self) -> int:
+        return sum(self.states.values())
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.run.findings if self.run else []
+
+    @property
+    def warning(self) -> str:
+        return size_warning(self.run.items) if self.run else ""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "project": self.project.slug,
+            "simulated": self.project.simulated,
+            "items": self.items,
+            "states": self.states,
+            "reasons": self.reasons,
+            "rounds": [
+                {
+                    "round": round_.number,
+                    "accuracy": round_.headline[1].value,
+                    "low": round_.headline[1].low,
+                    "high": round_.headline[1].high,
+                    "discriminators": round_.scores,
+                    "swaps": round_.swaps,
+                    "set_aside": round_.set_aside,
+                    "seconds": round_.seconds,
+                }
+                for round_ in self.rounds
+            ],
+            "judges": [asdict(finding) | {"reading": finding.reading} for finding in self.findings],
+            "validation": asdict(self.validation),
+            "retrainings": [
+                {"trained_on": run.items}
+                | {key: run.summary[key] for key in ("comparison", "swaps", "lineups_changed")}
+                for run in self.retrainings
+            ],
+        }
+
+
+def project_status(project: Project) -> Status:
+    runs = project.runs.order_by("pk")
+    run = runs.filter(kind=Run.Kind.FILTER).last()
+    reasons = project.items.exclude(reason="").values_list("reason").annotate(Count("pk"))
+    return Status(
+        project,
+        count_states(project),
+        {str(Reason(reason).label): count for reason, count in reasons.order_by("reason")},
+        run,
+        list(run.rounds.all()) if run else [],
+        list(runs.filter(kind=Run.Kind.RETRAIN).exclude(finished_at=None)),
+        validation_figures(project),
+    )

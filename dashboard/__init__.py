@@ -1,0 +1,1 @@
+"""What owners see, and the accounts that let people in."""

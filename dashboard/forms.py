@@ -1,0 +1,148 @@
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+from django import forms
+from django.conf import settings
+
+from corpus.models import Member
+from hellaswag import presets
+from hellaswag.formats.reading import Reader
+from hellaswag.settings import Settings
+
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(
+        help_text="CSV or JSONL, gzipped or not. Columns: context and ending, or text for whole "
+        "passages. Optional: category, and source_id for rows from the same document."
+    )
+    ending_sentences = forms.TypedChoiceField(
+        label="Sentences in an ending",
+        choices=[(n, str(n)) for n in (1, 2, 3)],
+        coerce=int,
+        help_text="Used only to cut whole passages.",
+    )
+    limit = forms.IntegerField(
+        label="Most items",
+        min_value=1,
+        required=False,
+        help_text="Sampled across sources. Leave empty to take them all.",
+    )
+    keep_wrong_endings = forms.BooleanField(
+        label="The file is a finished benchmark: keep its wrong endings", required=False
+    )
+
+    @contextmanager
+    def reader(self) -> Iterator[Reader]:
+        data = self.cleaned_data
+        with NamedTemporaryFile() as copy:
+            for chunk in data["file"].chunks():
+                copy.write(chunk)
+            copy.flush()
+            yield Reader(
+                Path(copy.name),
+                name=data["file"].name,
+                ending_sentences=data["ending_sentences"],
+                pairs_only=not data["keep_wrong_endings"],
+                limit=data["limit"],
+            )
+
+
+class NewProjectForm(UploadForm):
+    name = forms.CharField(max_length=60)
+    field_order = ("name",)
+
+
+class BuildForm(forms.Form):
+    preset = forms.ChoiceField(
+        choices=[
+            ("quick", "Quick: small models, for a laptop"),
+            ("standard", "Standard: for one GPU"),
+            ("paper", "Paper: the published procedure, for a large GPU"),
+        ],
+        initial=presets.default_preset,
+    )
+    generator = forms.CharField(
+        required=False, max_length=200, help_text="A causal model's name on huggingface.co."
+    )
+    server = forms.BooleanField(label="The generator is on this site's server", required=False)
+    discriminator = forms.CharField(
+        required=False, max_length=200, help_text="An encoder's name on huggingface.co."
+    )
+    drafts = forms.IntegerField(
+        label="Drafts for each item", min_value=8, max_value=4096, required=False
+    )
+    rounds = forms.IntegerField(
+        label="Most rounds in a stage", min_value=1, max_value=1000, required=False
+    )
+    no_fine_tune = forms.BooleanField(label="Do not fine-tune the generator", required=False)
+    no_judges = forms.BooleanField(label="Skip the check by fresh judges", required=False)
+
+    def __init__(self, *args: Any, may_use_folders: bool, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._may_use_folders = may_use_folders
+        if not settings.GENERATION_SERVER_URL:
+            del self.fields["server"]
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        if data.get("server") and not data.get("generator"):
+            self.add_error("generator", "Name the model that the server should use.")
+        for field in ("discriminator",) if data.get("server") else ("generator", "discriminator"):
+            name = data.get(field)
+            is_folder = name and (not _HUB_NAME.fullmatch(name) or Path(name).exists())
+            if is_folder and not self._may_use_folders:
+                self.add_error(field, "Give a hub name. Only an admin may name a folder.")
+        return data
+
+    def to_settings(self) -> Settings:
+        data = self.cleaned_data
+        return presets.customise(
+            data["preset"],
+            generator=data["generator"],
+            server=data.get("server", False),
+            fine_tune=not data["no_fine_tune"],
+            drafts=data["drafts"],
+            discriminator=data["discriminator"],
+            rounds=data["rounds"],
+            judges=not data["no_judges"],
+        )
+
+
+class PolicyForm(forms.Form):
+    votes_per_item = forms.IntegerField(
+        label="People for each item", min_value=1, max_value=25, help_text="1 if you work alone."
+    )
+    allow_repeats = forms.BooleanField(
+        label="A person may see an item or its source again",
+        required=False,
+        help_text="A small team needs this. It can give answers away, so releases record it.",
+    )
+    max_showings = forms.IntegerField(
+        label="Showings before an item is dropped", min_value=1, max_value=10
+    )
+    batch_size = forms.IntegerField(label="Items in a batch", min_value=1, max_value=5000)
+    target = forms.IntegerField(
+        label="Stop at this many approved items",
+        min_value=1,
+        max_value=10**9,
+        required=False,
+        help_text="Leave empty to go on until nothing is left.",
+    )
+    retrain_every = forms.IntegerField(
+        label="Retrain after this many approvals",
+        min_value=1,
+        max_value=10**9,
+        required=False,
+        help_text="Leave empty to retrain only by the button.",
+    )
+
+
+class MemberForm(forms.Form):
+    username = forms.CharField(max_length=150)
+    role = forms.ChoiceField(choices=Member.Role.choices, initial=Member.Role.ANNOTATOR)

@@ -1,0 +1,30 @@
+"""The one gate in front of every page that shows answers or changes a project."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest
+from django.http.response import HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+
+from corpus.projects import owned_projects
+from hellaswag.errors import WorkbenchError
+
+View = Callable[..., HttpResponseBase]
+
+
+def for_owner(view: View) -> View:
+    """Passes the project in place of its slug. To anyone else, the project does not exist."""
+
+    @functools.wraps(view)
+    def gate(request: HttpRequest, slug: str, **kwargs: Any) -> HttpResponseBase:
+        project = get_object_or_404(owned_projects(request.user), slug=slug)
+        try:
+            return view(request, project, **kwargs)
+        except WorkbenchError as error:
+            messages.error(request, str(error))
+            return redirect(project)
+
+    return gate

@@ -1,0 +1,90 @@
+"""Pages and buttons that set a project's work going, or stop it."""
+
+from dataclasses import asdict
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_POST
+
+from corpus.models import Project
+from dashboard.forms import BuildForm, PolicyForm
+from dashboard.views.access import for_owner
+from hellaswag.errors import WorkbenchError
+from hellaswag.presets import customise
+from jobs import control
+from jobs.models import Job
+from workflow import loop
+from workflow.builds import start_build
+from workflow.estimates import estimate_build
+from workflow.releases import read_archive, start_release
+
+
+@for_owner
+def build(request: HttpRequest, project: Project) -> HttpResponse:
+    form = BuildForm(request.POST or None, may_use_folders=request.user.is_superuser)
+    settings = form.to_settings() if form.is_valid() else customise()
+    if form.is_valid() and "estimate" not in request.POST:
+        try:
+            start_build(project, settings, project.seed, again=True)
+        except WorkbenchError as error:
+            form.add_error(None, str(error))
+        else:
+            return redirect(project)
+    context = {"project": project, "form": form, "estimate": estimate_build(project, settings)}
+    return render(request, "dashboard/build.html", context)
+
+
+@for_owner
+def validation(request: HttpRequest, project: Project) -> HttpResponse:
+    form = PolicyForm(request.POST or None, initial=asdict(loop.Policy.of(project)))
+    if form.is_valid():
+        loop.start_validation(project, loop.Policy(**form.cleaned_data))
+        return redirect(project)
+    return render(request, "dashboard/validation.html", {"project": project, "form": form})
+
+
+@require_POST
+@for_owner
+def pause(_request: HttpRequest, project: Project) -> HttpResponse:
+    loop.pause_validation(project)
+    return redirect(project)
+
+
+@require_POST
+@for_owner
+def retrain(_request: HttpRequest, project: Project) -> HttpResponse:
+    loop.start_retraining(project)
+    return redirect(project)
+
+
+@require_POST
+@for_owner
+def release(request: HttpRequest, project: Project) -> HttpResponse:
+    start_release(project, unvalidated="unvalidated" in request.POST)
+    messages.success(
+        request, "The release will appear below. If nothing has changed, the last one stands."
+    )
+    return redirect(project)
+
+
+@for_owner
+def download(_request: HttpRequest, project: Project, version: int, part: str) -> HttpResponse:
+    suffixes = {"public": "", "private": "-test-labels"}
+    if part not in suffixes:
+        raise Http404
+    frozen = get_object_or_404(project.releases, version=version)
+    response = HttpResponse(read_archive(frozen, part), "application/zip")
+    response["Content-Disposition"] = (
+        content_disposition_header(True, f"{frozen}{suffixes[part]}.zip") or ""
+    )
+    return response
+
+
+@require_POST
+@for_owner
+def change_job(_request: HttpRequest, project: Project, job_id: int, resume: bool) -> HttpResponse:
+    job = get_object_or_404(Job, scope=project.scope, parent=None, pk=job_id)
+    (control.retry if resume else control.cancel)(job)
+    return redirect(project)

@@ -1,0 +1,156 @@
+"""The `hellaswag` command: its arguments, and how it ends."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+
+from hellaswag.errors import WorkbenchError
+from hellaswag.presets import DISCRIMINATORS, PRESETS
+
+Parser = argparse.ArgumentParser
+
+
+def _whole(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or not least <= int(text) <= most:
+            raise argparse.ArgumentTypeError(
+                f"'{text}' is not a whole number from {least} to {most}"
+            )
+        return int(text)
+
+    return parse
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(","))
+
+
+def _file_options(parser: Parser, *, optional: bool = False) -> None:
+    add = parser.add_argument
+    add("file", type=Path, nargs="?" if optional else None, help="CSV or JSONL, gzipped or not")
+    add("--ending-sentences", type=int, choices=(1, 2, 3), default=1, help="when cutting passages")
+    add("--encoding", help="for a file that is not Unicode, such as cp1251")
+    add("--skip-bad-rows", action="store_true", help="leave bad rows out, and list them")
+    add("--limit", type=_whole(1), metavar="N", help="take N items, sampled across sources")
+    add("--seed", type=_whole(0), default=0, metavar="S")
+
+
+def _model_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--preset", choices=PRESETS, help="default: quick, or standard with an NVIDIA GPU")
+    add("--generator", metavar="MODEL", help="a causal model's hub name or folder")
+    add("--server", action="store_true", help="the generator is on GENERATION_SERVER_URL")
+    add("--no-fine-tune", action="store_true", help="use the generator as it is")
+    add("--drafts", type=_whole(8, 4096), metavar="N", help="endings written for each item")
+    add("--discriminator", metavar="MODEL", help="an encoder's hub name or folder")
+    add(
+        "--panel",
+        type=_names,
+        metavar="A,B",
+        help=f"filter with only these of: {', '.join(DISCRIMINATORS)}",
+    )
+    add("--rounds", type=_whole(1, 1000), metavar="N", help="the most rounds in each stage")
+    add("--no-judges", action="store_true", help="skip the final check by fresh judges")
+
+
+def _policy_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--votes", type=_whole(1, 25), metavar="N", help="for each showing of an item (default 3)")
+    add(
+        "--max-showings",
+        type=_whole(1, 10),
+        metavar="N",
+        help="before an item is dropped (default 3)",
+    )
+    add(
+        "--allow-repeats",
+        action=argparse.BooleanOptionalAction,
+        help="a person may see a source twice",
+    )
+    add("--batch-size", type=_whole(1, 5000), metavar="N", help="items sent at a time (default 50)")
+    add("--target", type=_whole(0), metavar="N", help="stop at N approved items (0: never)")
+    add("--retrain-every", type=_whole(0), metavar="N", help="approvals (default 100; 0: never)")
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        prog="hellaswag", description="Turn your text into a hard, validated benchmark."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, handler: str, summary: str, *, project: bool = True) -> Parser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(handler=handler)
+        sub.add_argument("--json", action="store_true", help="print the result as one JSON object")
+        if project:
+            sub.add_argument("--project", required=True, metavar="NAME")
+        return sub
+
+    serve = command("serve", "serving.serve", "Run the site and its workers.", project=False)
+    serve.add_argument("--port", type=_whole(0, 65535), default=8000)
+    serve.add_argument("--no-sample", action="store_true", help="do not build the sample project")
+    serve.add_argument("--no-worker", action="store_true", help="workers are started elsewhere")
+    worker = command("worker", "workers.worker", "Run background jobs.", project=False)
+    worker.add_argument("--queues", type=_names, default=("gpu", "cpu", "crowd"), metavar="A,B")
+
+    _file_options(command("read", "files.read", "Print a file as it is understood.", project=False))
+    _file_options(command("import", "building.import_", "Store a file's items, all or nothing."))
+    build = command("build", "building.build", "Import, generate and filter. Run again to resume.")
+    _file_options(build, optional=True)
+    _model_options(build)
+    build.add_argument("--again", action="store_true", help="filter unsent items once more")
+
+    validate = command("validate", "validating.validate", "Send filtered items to people.")
+    _policy_options(validate)
+    validate.add_argument("--pause", action="store_true", help="send no more items")
+    command("rate", "rating.rate", "Rate tasks in the terminal.").add_argument(
+        "--user", default="admin"
+    )
+    simulate = command("simulate", "validating.simulate", "Validate with simulated annotators.")
+    _policy_options(simulate)
+    simulate.add_argument("--seed", type=_whole(0), default=0, metavar="S")
+    command("retrain", "validating.retrain", "Retrain on approved items, and filter again.")
+
+    export = command("export", "exporting.export", "Freeze a release, and write it to a folder.")
+    export.add_argument("--out", type=Path, required=True, metavar="DIR")
+    export.add_argument("--unvalidated", action="store_true", help="include items not yet approved")
+    export.add_argument("--no-judges", action="store_true", help="skip the check by fresh judges")
+    export.add_argument("--version", type=_whole(1), metavar="N", help="write an earlier release")
+
+    command("status", "inspecting.status", "Show where a project stands.")
+    command("projects", "inspecting.projects", "List the projects.", project=False)
+    command("jobs", "inspecting.jobs", "List a project's jobs.")
+    for name, summary in (("cancel", "Stop a job."), ("resume", "Go on with a stopped job.")):
+        command(name, f"inspecting.{name}", summary, project=False).add_argument(
+            "job", type=_whole(1)
+        )
+
+    invite = command("invite", "people.invite", "Add a member, with an account if they have none.")
+    invite.add_argument("--role", choices=("annotator", "owner"), default="annotator")
+    link = command("link", "people.link", "Print a link that signs a user in once.", project=False)
+    for sub in (invite, link):
+        sub.add_argument("username")
+        sub.add_argument("--site", default="http://127.0.0.1:8000", help="the site's address")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    module, name = arguments.handler.split(".")
+    try:
+        if module != "files":
+            import_module("hellaswag_site.startup").start_django()
+        getattr(import_module(f"hellaswag_site.commands.{module}"), name)(arguments)
+        sys.stdout.flush()
+    except WorkbenchError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("\nStopped. Run the same command again to go on.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # as in `hellaswag read FILE | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

@@ -1,0 +1,1 @@
+"""What each subcommand does: thin doors to the apps' own functions."""

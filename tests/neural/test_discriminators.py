@@ -1,0 +1,132 @@
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from hellaswag import stats
+from hellaswag.discriminators.base import Question
+from hellaswag.discriminators.catalogue import create
+from hellaswag.filtering.panel import dump_panel, load_panel
+from hellaswag.neural import devices
+from hellaswag.neural.embedding import embed_pools
+from hellaswag.neural.encoding import Encoding
+from hellaswag.neural.training import train
+from hellaswag.progress import silent
+from hellaswag.settings import Encoder, Filtering, Training
+from tests.support import texts
+from tests.support.tiny_models import tiny_tokenizer
+
+DEVICE = devices.best_device()
+TRAINING = Training(4, 16, (3e-3, 3e-3))
+
+
+@pytest.fixture(scope="module")
+def questions(tiny_models):
+    """Every wrong ending has the tell."""
+    cases = texts.cases(160)
+    embedded = embed_pools(
+        Encoder(tiny_models[1], TRAINING), [(c.prompt, c.candidates) for c in cases]
+    )
+    return [
+        dataclasses.replace(case, vectors=vectors).question(
+            [n for n, text in enumerate(case.candidates) if texts.TELL in text][:3]
+        )
+        for case, (vectors, _) in zip(cases, embedded, strict=True)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "fast"),
+    [
+        *((n, True) for n in ("ngrams", "embeddings", "stylistic", "endings-only", "transformer")),
+        ("transformer", False),
+    ],
+)
+def test_every_discriminator_learns_a_shortcut_and_survives_storage(
+    name, fast, questions, tiny_models
+):
+    encoder = Encoder(tiny_models[1], TRAINING, fast=fast)
+    discriminator = create(name, encoder)
+    discriminator.fit(questions[:120], 0)
+    scores = discriminator.score(questions[120:])
+    assert np.mean([stats.four_way(row) for row in scores]) > 0.6
+    restored = load_panel(dump_panel({name: discriminator}), Filtering((), encoder))[name]
+    assert np.array_equal(restored.score(questions[120:]), scores)
+    assert restored.score([]) == []
+
+
+def test_the_endings_only_twin_ignores_the_context(questions, tiny_models):
+    moved = [dataclasses.replace(question, context="Red door.") for question in questions[:4]]
+    for name, ignores in (("endings-only", True), ("transformer", False)):
+        discriminator = create(name, Encoder(tiny_models[1], TRAINING))
+        discriminator.fit(questions[:16], 0)
+        assert (
+            np.array_equal(discriminator.score(moved), discriminator.score(questions[:4]))
+            == ignores
+        )
+
+
+@pytest.mark.parametrize("family", ["bert", "distilbert", "electra", "roberta", "xlm-roberta"])
+def test_an_ending_that_shares_a_row_gets_the_vector_that_it_would_get_alone(family, questions):
+    tokenizer = tiny_tokenizer()
+    config = transformers.AutoConfig.for_model(
+        family,
+        vocab_size=len(tokenizer),
+        hidden_size=32,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        initializer_range=0.2,
+    )
+    encoder = transformers.AutoModel.from_config(config).to(DEVICE).eval()
+    encoding = Encoding(config, tokenizer, 128, shared=True)
+    assert len(encoding.rows(questions[0])) == 1
+    alone = [Question("", q.context, [ending]) for q in questions[:5] for ending in q.endings]
+    together = encoding.apply(encoder, questions[:5], lambda vectors: vectors, silent)
+    apart = torch.cat(
+        [encoding.apply(encoder, [q], lambda vectors: vectors, silent) for q in alone]
+    )
+    torch.testing.assert_close(together, apart, atol=1e-3, rtol=0)
+
+
+def test_a_real_embedder_finds_a_paraphrase(real_models):
+    prompt = texts.Prompt("A man holds a violin.", "He starts playing the violin.")
+    pool = ["He climbs a ladder.", "The man begins to play his violin."]
+    ((vectors, paraphrases),) = embed_pools(Encoder(real_models[1], TRAINING), [(prompt, pool)])
+    assert (len(vectors), paraphrases) == (3, [1])
+
+
+def test_scoring_recovers_from_running_out_of_memory():
+    def work(batch):
+        if len(batch) > 2:
+            raise torch.OutOfMemoryError
+        return [2 * value for value in batch]
+
+    assert devices.halving(work, range(9)) == list(range(0, 18, 2))
+
+
+def test_training_in_pieces_after_running_out_of_memory_gives_the_same_weights():
+    def trained(room):
+        torch.manual_seed(0)
+        model = torch.nn.Linear(1, 1).to(DEVICE)
+
+        def loss(batch):
+            if len(batch) > room:
+                raise torch.OutOfMemoryError
+            return (model(torch.tensor(batch, device=DEVICE)[:, None]) - 1).square().mean()
+
+        examples = [n / 40 for n in range(40)]
+        train(
+            model,
+            examples,
+            loss,
+            lambda _: 1,
+            TRAINING,
+            torch.float32,
+            np.random.default_rng(0),
+            silent,
+        )
+        return model.weight
+
+    torch.testing.assert_close(trained(room=3), trained(room=16))

@@ -1,0 +1,25 @@
+"""The product's settings, cut off from any real installation on this machine."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+from tests.support import services
+
+for name in ("DATABASE_URL", "REDIS_URL", "GENERATION_SERVER_URL", "GENERATION_SERVER_KEY"):
+    os.environ.pop(name, None)
+os.environ["HELLASWAG_HOME"] = tempfile.mkdtemp(prefix="hellaswag-test-")
+atexit.register(shutil.rmtree, os.environ["HELLASWAG_HOME"], ignore_errors=True)
+if os.environ.get("TEST_ON_POSTGRES") and services.postgres_folder():
+    _server = services.postgres()
+    os.environ["DATABASE_URL"] = _server.__enter__()
+    atexit.register(_server.__exit__, None, None, None)
+
+from hellaswag_site.settings import *  # noqa: E402, F403
+from hellaswag_site.settings import DATABASES, HOME  # noqa: E402
+
+if "DATABASE_URL" not in os.environ:
+    # A file, since threads cannot race on an in-memory database as they do on a real one.
+    DATABASES["default"]["TEST"] = {"NAME": HOME / "test.sqlite3"}
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

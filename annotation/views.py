@@ -43,7 +43,7 @@ class NextTask(APIView):
     """Store an answer, if one is sent, and hand out the next task."""
 
     # Tops up the work. It lives in a higher layer, so the URL configuration supplies it.
-    advance: Callable[[Project], object] | None = None
+    advance: Callable[[Project, bool], object] | None = None
 
     def post(self, request: Request, slug: str) -> Response:
         project = get_object_or_404(joined_projects(request.user), slug=slug)
@@ -61,7 +61,7 @@ class NextTask(APIView):
             return Response({"detail": str(error)}, status=400)
         lease = leases.next_lease(annotator)
         if self.advance and (decided or lease is None):
-            self.advance(project)
+            self.advance(project, lease is None)
             lease = lease or leases.next_lease(annotator)
         return Response(
             {

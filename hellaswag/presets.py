@@ -144,7 +144,7 @@ def customise(
             filtering,
             stages=tuple(replace(stage, rounds=rounds or stage.rounds) for stage in stages),
             encoder=replace(filtering.encoder, model=discriminator or filtering.encoder.model),
-            embedder=filtering.embedder or (_SMALL if embeds else None),
+            embedder=(filtering.embedder or _SMALL) if embeds else None,
         ),
         judges=settings.judges if judges else (),
     )

@@ -70,9 +70,9 @@ def _policy_options(parser: Parser) -> None:
         action=argparse.BooleanOptionalAction,
         help="a person may see a source twice",
     )
-    add("--batch-size", type=_whole(1, 5000), metavar="N", help="items sent at a time (default 50)")
+    add("--batch-size", type=_whole(1, 5000), metavar="N", help="items sent at a time")
     add("--target", type=_whole(0), metavar="N", help="stop at N approved items (0: never)")
-    add("--retrain-every", type=_whole(0), metavar="N", help="approvals (default 100; 0: never)")
+    add("--retrain-every", type=_whole(0), metavar="N", help="approvals (0: never)")
 
 
 def build_parser() -> Parser:

@@ -20,6 +20,7 @@ from jobs.models import Job
 from workflow.models import Loop
 
 MODELS_LOCK = "models"  # one build or retraining at a time
+BATCHES_AHEAD = 4
 FEW_ANNOTATORS = 20  # a larger crowd is not checked person by person
 
 
@@ -32,14 +33,16 @@ class Policy:
     allow_repeats: bool = False
     batch_size: int = 50
     target: int | None = None
-    retrain_every: int | None = 100
+    retrain_every: int | None = None
 
     @classmethod
     def of(cls, project: Project) -> Self:
-        """The project's own policy, or else the default."""
+        """The project's own policy, or else one that suits its size."""
         loop = Loop.objects.select_related("campaign").filter(project=project).first()
         if loop is None:
-            return cls()
+            items = project.items.count()
+            batch_size = min(500, max(10, items // 10))
+            return cls(batch_size=batch_size, retrain_every=max(30, items // 4))
         stored = vars(loop) | vars(loop.campaign)
         return cls(**{field.name: stored[field.name] for field in fields(cls)})
 
@@ -68,8 +71,11 @@ def pause_validation(project: Project) -> None:
 
 
 @transaction.atomic
-def advance(project: Project) -> None:
-    """Do whatever is due. It is safe to call at any time, and from any number of processes."""
+def advance(project: Project, someone_idle: bool = False) -> None:
+    """Do whatever is due. It is safe to call at any time, and from any number of processes.
+
+    `someone_idle` says that an annotator has run out of tasks, perhaps ahead of slower colleagues.
+    """
     loops = Loop.objects.select_for_update(no_key=True, of=["self"]).select_related("campaign")
     loop = loops.filter(project=project, running=True).first()
     if loop is None:
@@ -83,7 +89,9 @@ def advance(project: Project) -> None:
         with suppress(WorkbenchError):  # too early or too busy: the next verdict tries again
             start_retraining(project)
     # Sent before the last batch runs dry, so that nobody waits; never more than the target needs.
-    if counts[State.FILTERED] and out <= loop.batch_size // 2:
+    # Whatever is sent is beyond retraining's reach, so even the idle get only a few batches ahead.
+    threshold = BATCHES_AHEAD * loop.batch_size if someone_idle else loop.batch_size // 2
+    if counts[State.FILTERED] and out <= threshold:
         room = loop.batch_size if loop.target is None else loop.target - approved - out
         send_batch(loop.campaign, max(0, min(loop.batch_size, room)))
 

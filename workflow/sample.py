@@ -23,7 +23,6 @@ SETTINGS = replace(
     QUICK,
     generation=replace(QUICK.generation, drafts=16),
     filtering=replace(QUICK.filtering, stages=(_CHEAP_STAGE, replace(_LAST_STAGE, rounds=3))),
-    judges=(QUICK.judges[0], QUICK.judges[-1]),
 )
 ALONE = Policy(votes_per_item=1, allow_repeats=True, batch_size=10, retrain_every=30)
 

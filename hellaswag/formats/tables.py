@@ -106,7 +106,10 @@ def _csv(
             cells = next(reader)
         except StopIteration:
             return
-        except csv.Error:
+        except csv.Error as error:
+            if "field limit" in str(error) and len(consumed) == 1:
+                limit = csv.field_size_limit()
+                raise FormatError(f"Line {line}: a cell is over {limit:,} characters.") from None
             if len(consumed) > 1 or consumed[0].count('"') % 2:
                 raise FormatError(
                     f"Line {line}: a quotation mark opens a cell and is never properly closed. "

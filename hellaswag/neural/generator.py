@@ -24,9 +24,9 @@ _SIDE_BY_SIDE = 20  # attention grows with the square of the continuations that 
 
 
 class Generator:
-    def __init__(self, model: Any, tokenizer: Any, dtype: torch.dtype | None = None) -> None:
+    def __init__(self, model: Any, tokenizer: Any) -> None:
         self.device = devices.best_device()
-        self.dtype = dtype or devices.fast_dtype(self.device)
+        self.dtype = devices.fast_dtype(self.device)
         self.model = model.to(self.device).eval()
         self.tokenizer = tokenizer
         self._piece = functools.cache(lambda token: tokenizer.decode([token]))

@@ -34,11 +34,13 @@ def precision(settings: Encoder, device: torch.device) -> torch.dtype:
 class Transformer:
     """One logit for each ending, trained by a softmax over a question's endings."""
 
-    def __init__(self, settings: Encoder, *, endings_only: bool = False) -> None:
+    def __init__(
+        self, settings: Encoder, dtype: torch.dtype | None = None, *, endings_only: bool = False
+    ) -> None:
         self._settings, self._endings_only = settings, endings_only
         self._pretrained, self._encoding = pretrained(settings)
         self._device = devices.best_device()
-        self._dtype = precision(settings, self._device)
+        self._dtype = dtype or precision(settings, self._device)
         self._model = torch.nn.ModuleDict()
 
     def _restart(self) -> None:

@@ -34,6 +34,8 @@ def rate(arguments: Namespace) -> None:
     note(_HELP)
     while True:
         advance(project)
+        if next_lease(annotator) is None:
+            advance(project, someone_idle=True)
         if (lease := next_lease(annotator)) is None:
             note("No task is open for you.")
             break

@@ -1,0 +1,152 @@
+"""Generation, scoring and filtering, each beside a plain baseline on the same model and text.
+
+It needs no Django. With --random-weights it needs no download either.
+"""
+
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+sys.path[0] = str(Path(__file__).resolve().parent.parent)
+
+import numpy as np
+import torch
+from scipy.stats import spearmanr
+from transformers import StoppingCriteriaList
+
+from benchmarks.common import Result, note, parser, real_prompts, report, timed
+from benchmarks.hardness import time_to_hardness
+from benchmarks.random_models import save_random_models
+from hellaswag.discriminators.base import Question
+from hellaswag.neural import devices, loading
+from hellaswag.neural.generator import TOKENS_A_SENTENCE, Generator
+from hellaswag.neural.transformer import Transformer
+from hellaswag.presets import QUICK
+from hellaswag.screening import Prompt, screen
+from hellaswag.settings import Encoder
+from hellaswag.text import is_finished
+
+DRAFTS, TOP_P = 32, 0.98
+DEVICE = devices.best_device()
+
+
+def plain_drafts(model: Any, tokenizer: Any, prompts: Sequence[Prompt]) -> list[list[str]]:
+    """`generate()` with `num_return_sequences`, each row stopping at its first sentence end."""
+    pieces = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
+    stops = torch.tensor([is_finished(piece) or "\n" in piece for piece in pieces], device=DEVICE)
+    drafts = []
+    for prompt in prompts:
+        inputs = tokenizer(prompt.text, return_tensors="pt").to(DEVICE)
+        output = model.generate(
+            input_ids=inputs["input_ids"],
+            attention_mask=inputs["attention_mask"],
+            do_sample=True,
+            top_p=TOP_P,
+            top_k=0,
+            num_return_sequences=DRAFTS,
+            max_new_tokens=TOKENS_A_SENTENCE,
+            stopping_criteria=StoppingCriteriaList([lambda ids, *_, **__: stops[ids[:, -1]]]),
+            pad_token_id=tokenizer.eos_token_id,
+        )
+        written = output[:, inputs["input_ids"].shape[1] :]
+        drafts.append(tokenizer.batch_decode(written, skip_special_tokens=True))
+    return drafts
+
+
+def ratio(work: str, ours: float, baseline: float, target: float) -> Result:
+    figures = f"{ours:.1f} against {baseline:.1f}: {ours / baseline:.1f}x"
+    return Result(work, figures, f"{target}x", ours >= target * baseline)
+
+
+def generation(name: str, prompts: Sequence[Prompt]) -> Result:
+    def rate(some: Sequence[Prompt], drafts: list[list[str]], seconds: float) -> float:
+        return sum(len(screen(p, texts)) for p, texts in zip(some, drafts, strict=True)) / seconds
+
+    torch.manual_seed(0)
+    model, tokenizer = loading.load(name, "generator")
+    model.to(DEVICE)
+    generator = Generator.load(name)
+    plain_drafts(model, tokenizer, prompts[:1])  # both are warmed up first
+    generator.draft(prompts[:1], DRAFTS, TOP_P, 0)
+    baseline = rate(prompts, *timed(lambda: plain_drafts(model, tokenizer, prompts)))
+    ours = rate(prompts, *timed(lambda: generator.draft(prompts, DRAFTS, TOP_P, 0)))
+    return ratio("Usable endings a second", ours, baseline, 4)
+
+
+@torch.inference_mode()
+def plain_scores(model: Any, tokenizer: Any, questions: Sequence[Question]) -> None:
+    """A float32 cross-encoder over length-sorted batches."""
+    pairs = [(question.context, ending) for question in questions for ending in question.endings]
+    encoded = tokenizer(*map(list, zip(*pairs, strict=True)))
+    lengths = [len(ids) for ids in encoded["input_ids"]]
+    for batch in devices.by_tokens(lengths, devices.token_budget(DEVICE)):
+        rows = {key: [column[index] for index in batch] for key, column in encoded.items()}
+        model(**tokenizer.pad(rows, return_tensors="pt").to(DEVICE)).last_hidden_state.mean(1).cpu()
+
+
+def scoring(name: str, prompts: Sequence[Prompt], others: Sequence[Prompt]) -> list[Result]:
+    """Real endings of other items stand in for candidates: only their lengths matter here."""
+    rng = np.random.default_rng(0)
+    questions = [
+        Question(
+            "",
+            p.text,
+            [
+                p.true_ending,
+                *(others[i].true_ending for i in rng.choice(len(others), DRAFTS - 1, False)),
+            ],
+        )
+        for p in prompts
+    ]
+    model, tokenizer = loading.load(name, "encoder")
+    model.to(DEVICE)
+    fast = Transformer(Encoder(name, QUICK.filtering.encoder.training))
+    fast.fit([Question("", q.context, q.endings[:4]) for q in questions], 0)
+    reference = Transformer(Encoder(name, QUICK.filtering.encoder.training), torch.float32)
+    reference.set_weights(fast.get_weights())
+    plain_scores(model, tokenizer, questions[:2])
+    fast.score(questions[:2])
+    count = len(questions) * DRAFTS
+    baseline = count / timed(lambda: plain_scores(model, tokenizer, questions))[1]
+    scores, seconds = timed(lambda: fast.score(questions))
+    alone = [Question("", q.context, [ending]) for q in questions[:16] for ending in q.endings]
+    exact = np.concatenate(reference.score(alone)).reshape(-1, DRAFTS)
+    agreement = np.mean([spearmanr(a, b).statistic for a, b in zip(exact, scores, strict=False)])
+    return [
+        ratio("Candidates scored a second", count / seconds, baseline, 4),
+        Result(
+            "Rank correlation with float32, one ending at a time",
+            f"{agreement:.4f}",
+            "0.99",
+            bool(agreement >= 0.99),
+        ),
+    ]
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("--full", action="store_true", help="also time filtering, which is slow")
+    options.add_argument("--pools", type=Path, help="keep --full's candidates in this JSONL file")
+    options.add_argument("--random-weights", action="store_true", help="for speed alone")
+    arguments = options.parse_args()
+    prompts = real_prompts(arguments.data, 1000)
+    generator, encoder = QUICK.generation.model, QUICK.filtering.encoder.model
+    with (
+        save_random_models(prompts)
+        if arguments.random_weights
+        else nullcontext((generator, encoder)) as (generator, encoder)
+    ):
+        note(f"On {DEVICE}, in {devices.fast_dtype(DEVICE)}.")
+        results = [
+            generation(generator, prompts[:16]),
+            *scoring(encoder, prompts[:96], prompts[96:]),
+        ]
+    if arguments.full:
+        results.append(time_to_hardness(prompts, arguments.pools))
+    report(results, arguments.check)
+
+
+if __name__ == "__main__":
+    main()

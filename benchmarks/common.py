@@ -58,8 +58,7 @@ def report(results: Sequence[Result], check: bool) -> None:
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
     print("| Work | Measured | Target | Met |\n|---|---|---|---|")
     for result in results:
-        print(
-            f"| {result.work} | {result.figures} | {result.target} | {'yes' if result.met else 'NO'} |"
-        )
+        met = "yes" if result.met else "NO"
+        print(f"| {result.work} | {result.figures} | {result.target} | {met} |")
     if check and not all(result.met for result in results):
         sys.exit(1)

@@ -104,7 +104,7 @@ def scoring(name: str, prompts: Sequence[Prompt], others: Sequence[Prompt]) -> l
     model.to(DEVICE)
     fast = Transformer(Encoder(name, QUICK.filtering.encoder.training))
     fast.fit([Question("", q.context, q.endings[:4]) for q in questions], 0)
-    reference = Transformer(Encoder(name, QUICK.filtering.encoder.training), torch.float32)
+    reference = Transformer(Encoder(name, QUICK.filtering.encoder.training), exact=True)
     reference.set_weights(fast.get_weights())
     plain_scores(model, tokenizer, questions[:2])
     fast.score(questions[:2])

@@ -29,9 +29,9 @@ def _write_pools(prompts: Sequence[Prompt]) -> Iterator[tuple[Prompt, list[str]]
     settings = QUICK.generation
     for fold in (0, 1):
         note(f"Writing the pools of fold {fold + 1} of 2.")
-        weights = Generator.load(settings.model).fine_tune(
-            prompts[1 - fold :: 2], settings.training, fold
-        )
+        learner = Generator.load(settings.model)
+        learner.narrow(prompt.passage for prompt in prompts)
+        weights = learner.fine_tune(prompts[1 - fold :: 2], settings.training, fold)
         generator = Generator.load(settings.model, weights=weights)
         drafts = generator.draft(prompts[fold::2], settings.drafts, settings.top_p, fold)
         yield from (
@@ -101,7 +101,8 @@ def time_to_hardness(prompts: Sequence[Prompt], cache: Path | None) -> Result:
             break
     return Result(
         "Seconds until the judges score as low",
-        f"{ours:.0f} (judges {reached:.1%}) against {baseline:.0f} ({goal:.1%}): {baseline / ours:.1f}x",
+        f"{ours:.0f} (judges {reached:.1%}) against {baseline:.0f} ({goal:.1%}): "
+        f"{baseline / ours:.1f}x",
         "10x",
         reached <= goal and baseline >= 10 * ours,
     )

@@ -78,7 +78,11 @@ def _plan_tuning(context: Context) -> Commit:
         tunings = [
             Child(
                 "tune",
-                {"run": run.pk, "items": [pk for pk, s in sources.items() if folds[s] != fold]},
+                {
+                    "run": run.pk,
+                    "items": [pk for pk, s in sources.items() if folds[s] != fold],
+                    "corpus": list(sources) if settings.generation.narrow else [],
+                },
                 derive_seed(context.seed, fold),
             )
             for fold in range(count)
@@ -140,6 +144,9 @@ def tune(context: Context) -> Commit:
     progress = context.announce("Fine-tuning the generator on your text", 0, 1)
     settings = Run.objects.get(pk=context.params["run"]).settings.generation
     generator = Generator.load(settings.model, settings.revision)
+    if settings.narrow:
+        # Every fold's tokens: one that only true endings could hold would give them away.
+        generator.narrow(prompt.passage for prompt in _prompts(context.params["corpus"]))
     prompts = _prompts(context.params["items"])
     name = artifacts.save_weights(
         generator.fine_tune(prompts, settings.training, context.seed, progress)

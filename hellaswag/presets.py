@@ -19,10 +19,11 @@ QUICK = Settings(
     "quick",
     Generation(
         "distilbert/distilgpt2",
-        drafts=36,
+        drafts=32,
         top_p=0.95,
         training=Training(1, 8, (3e-4, 3e-4), least_updates=12, dropout=False),
         folds=2,
+        narrow=True,
     ),
     Filtering(
         (

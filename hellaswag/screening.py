@@ -29,6 +29,10 @@ class Prompt:
         return " ".join(part for part in (topic, self.context, self.opening) if part)
 
     @property
+    def passage(self) -> str:
+        return f"{self.text} {self.true_ending}"
+
+    @property
     def sentences(self) -> int:
         return len(split_sentences(self.true_ending))
 

@@ -23,6 +23,7 @@ class Generation:
     top_p: float
     training: Training
     folds: int  # 0: no fine-tuning
+    narrow: bool = False  # a fine-tuned generator writes only common tokens and the corpus's
     server: bool = False  # `model` names a model on the operator's OpenAI-compatible server
     revision: str | None = None
 
@@ -32,7 +33,7 @@ class Encoder:
     model: str
     training: Training
     max_tokens: int = 160
-    # Encode a context once for many endings, freeze the embeddings, use bfloat16 on a CPU too.
+    # Encode a context once for many endings, freeze the embeddings, use low precision on a CPU too.
     fast: bool = True
     revision: str | None = None
 

@@ -19,7 +19,7 @@ from hellaswag.settings import Filtering
 
 FIRST_WAVE = 4  # candidates scored for an item before asking whether it needs more
 MOST_TRIED = 128  # for an item in one round, unless the procedure is the published one
-K = dict(gain=4.0, rest=0.0)
+GAIN = 4.0  # times the lead over chance, gives the share of held-out items that take part
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,10 @@ def plan_swaps(marks: Mapping[str, Marks], settings: Filtering) -> Plan:
     # Fooling a discriminator that is already at chance would push it below, which is a shortcut
     # too. So it rests, and swaps thin out as the others approach chance.
     leads = {name: mark.accuracy.value - stats.CHANCE for name, mark in marks.items()}
-    in_use = tuple(name for name, lead in leads.items() if lead > K["rest"])
+    in_use = tuple(name for name, lead in leads.items() if lead > 0)
     if max(leads.values()) <= 0:
         return Plan(0, ())
-    return Plan(2 if pairwise > 0.575 else 1, in_use, min(1.0, K["gain"] * max(leads.values())))
+    return Plan(2 if pairwise > 0.575 else 1, in_use, min(1.0, GAIN * max(leads.values())))
 
 
 @dataclass(frozen=True)

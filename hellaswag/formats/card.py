@@ -114,7 +114,8 @@ def _judges(record: dict[str, Any]) -> list[str]:
             "Unmeasured: no fresh judge has tried this release.",
         ]
     rows = [
-        f"| {_plain(f.judge)} | {f.filtered} | {f.unfiltered} | {f.filtered.items:,} | {f.reading} |"
+        f"| {_plain(f.judge)} | {f.filtered} | {f.unfiltered} | {f.filtered.items:,} "
+        f"| {f.reading} |"
         for f in map(Finding.from_json, record["judges"])
     ]
     header = "| Judge | This release | Unfiltered endings | Items tested | Reading |"

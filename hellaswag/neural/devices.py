@@ -31,7 +31,7 @@ def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
 
 def token_budget(device: torch.device) -> int:
     """Padded tokens in one forward pass. A CPU is fastest when the batch fits its cache."""
-    return 32_768 if device.type == "cuda" else 1_536
+    return 32_768 if device.type == "cuda" else 1_024
 
 
 def by_tokens(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
@@ -68,9 +68,3 @@ def pad(
         for row in rows
     ]
     return torch.tensor(padded, device=device)
-
-
-def additive_mask(visible: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
-    """Turn (rows, queries, keys) booleans into the 4D mask that transformers passes through."""
-    mask = torch.zeros(visible.shape, dtype=dtype, device=visible.device)
-    return mask.masked_fill_(~visible, torch.finfo(dtype).min)[:, None]

@@ -1,14 +1,12 @@
 """Frozen sentence embeddings of a pool, for the linear discriminator and the paraphrase screen."""
 
-import copy
 from collections.abc import Sequence
 
 import numpy as np
 from torch.nn import functional
 
 from hellaswag.discriminators.base import Question, by_question
-from hellaswag.neural import devices
-from hellaswag.neural.transformer import precision, pretrained
+from hellaswag.neural.transformer import for_scoring, pretrained
 from hellaswag.progress import Progress, silent
 from hellaswag.screening import Prompt
 from hellaswag.settings import Encoder
@@ -26,8 +24,7 @@ def embed_pools(
     square of the last, and then its embedding. Likeness to the true ending is never a feature.
     """
     model, encoding = pretrained(settings)
-    device = devices.best_device()
-    encoder = copy.deepcopy(model).to(device, precision(settings, device))
+    encoder = for_scoring(model, settings)
     questions = [
         Question("", "", [p.category, split_sentences(p.context)[-1], p.text, p.true_ending, *pool])
         for p, pool in pools

@@ -1,6 +1,7 @@
 """A context and its endings through an encoder, giving one vector for each ending."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +9,10 @@ from typing import Any
 import torch
 
 from hellaswag.discriminators.base import Question
-from hellaswag.neural import devices
+from hellaswag.neural import devices, shared_contexts
 from hellaswag.progress import Progress
 
-# Families known to honour a 4D mask and explicit positions, with the first position of each.
-_FIRST_POSITION = {"bert": 0, "distilbert": 0, "electra": 0, "roberta": 2, "xlm-roberta": 2}
-_ROW_TOKENS = 224  # beyond this, attention among endings costs more than a second context
+_ROW_TOKENS = 768
 
 
 @dataclass(frozen=True)
@@ -30,14 +29,17 @@ class Row:
 class Encoding:
     """`shared` encodes a context once for many endings, where the model's family allows it.
 
-    The context then sees only itself, and each ending sees the context and itself, with positions
-    that restart after the context. Otherwise each pair is a plain cross-encoder input.
+    It does so by giving the model `shared_contexts` attention. Otherwise each pair is a plain
+    cross-encoder input.
     """
 
-    def __init__(self, config: Any, tokenizer: Any, max_tokens: int, *, shared: bool) -> None:
-        self.shared = shared and config.model_type in _FIRST_POSITION
-        self._first_position = _FIRST_POSITION.get(config.model_type, 0)
-        self._segments = getattr(config, "type_vocab_size", 0) > 1
+    def __init__(self, model: Any, tokenizer: Any, max_tokens: int, *, shared: bool) -> None:
+        config = model.config
+        self.shared = shared and config.model_type in shared_contexts.FAMILIES
+        if self.shared:
+            model.set_attn_implementation(shared_contexts.NAME)
+        self._first_position = shared_contexts.FAMILIES.get(config.model_type, 0)
+        self._segments = getattr(config, "type_vocab_size", 0)
         self._tokenizer = tokenizer
         self._max_tokens = min(max_tokens, config.max_position_embeddings - 2)
         self._tokens = functools.lru_cache(maxsize=500_000)(
@@ -53,6 +55,8 @@ class Encoding:
         rows: list[Row] = []
         for text in question.endings:
             ending = (*self._tokens(text)[: self._max_tokens - len(head) - 1], stop)
+            if self.shared and context and len(ending) > 1:
+                ending = ending[:-1]  # it can see the context's separator, and needs no other
             if self.shared and rows and len(rows[-1]) + len(ending) <= _ROW_TOKENS:
                 rows[-1] = Row(head, (*rows[-1].endings, ending))
             else:
@@ -61,32 +65,45 @@ class Encoding:
 
     def pool(self, encoder: Any, rows: Sequence[Row]) -> torch.Tensor:
         """The mean of each ending's hidden states, for all the rows' endings in order."""
-        device = encoder.device
-        ids, owners, positions = [], [], []
+        hidden = (self._flat if self.shared else self._padded)(encoder, rows).float()
+        sizes = [len(part) for row in rows for part in (row.context, *row.endings)]
+        is_ending = [place > 0 for row in rows for place in range(1 + len(row.endings))]
+        lengths = torch.tensor(sizes, device=hidden.device)
+        return torch.segment_reduce(hidden, "mean", lengths=lengths)[is_ending]
+
+    def _segment_ids(self, row: Row) -> list[int]:
+        second = int(self._segments > 1 and len(row.context) > 1)
+        return [0] * len(row.context) + [second] * (len(row) - len(row.context))
+
+    def _flat(self, encoder: Any, rows: Sequence[Row]) -> torch.Tensor:
+        """Each ending's positions start where its context ends."""
+        columns: dict[str, list[int]] = {"input_ids": [], "position_ids": []}
+        groups = []
         for row in rows:
-            size = len(row.context)
-            ids.append([*row.context, *(token for ending in row.endings for token in ending)])
-            owners.append([0] * size + [n for n, e in enumerate(row.endings, 1) for _ in e])
-            positions.append(
-                [*range(size), *(size + i for e in row.endings for i in range(len(e)))]
-            )
-        owner = devices.pad(owners, -1, device)
-        inputs = {"input_ids": devices.pad(ids, self._tokenizer.pad_token_id, device)}
+            parts, first = (row.context, *row.endings), self._first_position
+            edges = itertools.accumulate(map(len, parts), initial=len(columns["input_ids"]))
+            groups.append([range(*pair) for pair in itertools.pairwise(edges)])
+            for place, part in enumerate(parts):
+                start = first + len(row.context) * (place > 0)
+                columns["input_ids"] += part
+                columns["position_ids"] += range(start, start + len(part))
         if self._segments:
-            has_context = (owner == 0).sum(1, keepdim=True) > 1
-            inputs["token_type_ids"] = ((owner > 0) & has_context).long()
-        if self.shared:
-            visible = (owner[:, None] == 0) | (owner[:, None] == owner[:, :, None])
-            inputs["attention_mask"] = devices.additive_mask(visible, encoder.dtype)
-            inputs["position_ids"] = devices.pad(positions, 0, device) + self._first_position
-        else:
-            inputs["attention_mask"] = (owner >= 0).long()
-        hidden: torch.Tensor = encoder(**inputs).last_hidden_state
-        numbers = torch.arange(1, max(len(row.endings) for row in rows) + 1, device=device)
-        members = (owner[:, None] == numbers[:, None]).float()
-        sizes = members.sum(2, keepdim=True)
-        with torch.autocast(device.type, enabled=False):
-            return (members @ hidden.float() / sizes.clamp(min=1))[sizes[..., 0] > 0]
+            columns["token_type_ids"] = [n for row in rows for n in self._segment_ids(row)]
+        inputs = {name: torch.tensor([ids], device=encoder.device) for name, ids in columns.items()}
+        blocks = shared_contexts.Blocks(groups, encoder.device)
+        hidden: torch.Tensor = encoder(**inputs, blocks=blocks).last_hidden_state
+        return hidden[0]
+
+    def _padded(self, encoder: Any, rows: Sequence[Row]) -> torch.Tensor:
+        device, filler = encoder.device, self._tokenizer.pad_token_id
+        real = devices.pad([[1] * len(row) for row in rows], 0, device)
+        inputs = {
+            "input_ids": devices.pad([r.context + r.endings[0] for r in rows], filler, device)
+        }
+        if self._segments:
+            inputs["token_type_ids"] = devices.pad([*map(self._segment_ids, rows)], 0, device)
+        hidden: torch.Tensor = encoder(**inputs, attention_mask=real).last_hidden_state
+        return hidden[real.bool()]
 
     @torch.inference_mode()
     def apply(

@@ -1,7 +1,7 @@
 """A Hugging Face causal model that writes endings."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import safetensors.torch
@@ -9,7 +9,8 @@ import torch
 from torch.nn import functional
 from transformers.activations import NewGELUActivation
 
-from hellaswag.neural import devices, loading
+from hellaswag.batches import chunks
+from hellaswag.neural import devices, loading, shared_prompts
 from hellaswag.neural.sampling import sample_continuations
 from hellaswag.neural.training import train
 from hellaswag.progress import Progress, silent
@@ -20,7 +21,8 @@ from hellaswag.text import CLOSERS, STOPS, is_finished, split_sentences
 
 MAX_PROMPT_TOKENS = 256
 TOKENS_A_SENTENCE = 36
-_SIDE_BY_SIDE = 20  # attention grows with the square of the continuations that share a row
+COMMON_TOKENS = 6_000  # a tokenizer's first, which are its most frequent
+_COPIES_AT_ONCE = 64  # for a model that needs a copy of the prompt for each continuation
 
 
 class Generator:
@@ -31,6 +33,7 @@ class Generator:
         self.tokenizer = tokenizer
         self._piece = functools.cache(lambda token: tokenizer.decode([token]))
         self._special = set(tokenizer.all_special_ids)
+        self._vocabulary: list[int] | None = None
         for module in model.modules():
             # The same function as GPT-2's own, in one kernel instead of seven.
             if isinstance(getattr(module, "act", None), NewGELUActivation):
@@ -40,9 +43,29 @@ class Generator:
     def load(cls, name: str, revision: str | None = None, weights: bytes | None = None) -> Self:
         """The pretrained model, with `weights` from `fine_tune` laid over it."""
         model, tokenizer = loading.load(name, "generator", revision)
+        generator = cls(model, tokenizer)
         if weights is not None:
-            model.load_state_dict(safetensors.torch.load(weights), strict=False)
-        return cls(model, tokenizer)
+            tensors = safetensors.torch.load(weights)
+            if "vocabulary" in tensors:
+                generator._keep_only(tensors.pop("vocabulary").tolist())
+            model.load_state_dict(tensors, strict=False)
+        return generator
+
+    def narrow(self, texts: Iterable[str]) -> None:
+        """Write only common tokens and those in `texts`, here and with weights tuned from now on.
+
+        This changes what is sampled. The output layer is half of a small model's work.
+        """
+        used = {*range(min(COMMON_TOKENS, len(self.tokenizer))), *self._special}
+        for chunk in chunks(texts):
+            used.update(token for row in self.tokenizer(chunk)["input_ids"] for token in row)
+        self._keep_only(sorted(used))
+
+    def _keep_only(self, vocabulary: list[int]) -> None:
+        head = self.model.get_output_embeddings()
+        for name, parameter in list(head.named_parameters()):
+            setattr(head, name, torch.nn.Parameter(parameter[vocabulary], requires_grad=False))
+        self._vocabulary = vocabulary
 
     def fine_tune(
         self, prompts: Sequence[Prompt], settings: Training, seed: int, progress: Progress = silent
@@ -52,22 +75,26 @@ class Generator:
         # A small corpus would teach the embeddings to forget every word that it lacks.
         self.model.get_input_embeddings().requires_grad_(False)
         self.model.get_output_embeddings().requires_grad_(False)
-        texts = [f"{prompt.text} {prompt.true_ending}" for prompt in prompts]
+        texts = [prompt.passage for prompt in prompts]
         rows = [row[-MAX_PROMPT_TOKENS:] for row in self.tokenizer(texts)["input_ids"]]
+        columns = {token: column for column, token in enumerate(self._vocabulary or ())}
 
         def loss(batch: Sequence[list[int]]) -> torch.Tensor:
-            tokens = devices.pad(batch, -100, self.device)
-            logits = self.model(input_ids=tokens[:, :-1].clamp(min=0), use_cache=False).logits
-            return functional.cross_entropy(logits.flatten(0, 1), tokens[:, 1:].flatten())
+            inputs = devices.pad(batch, 0, self.device)[:, :-1]
+            targets = [[columns[token] for token in row] for row in batch] if columns else batch
+            logits = self.model(input_ids=inputs, use_cache=False).logits
+            following = devices.pad(targets, -100, self.device)[:, 1:]
+            return functional.cross_entropy(logits.flatten(0, 1), following.flatten())
 
         train(self.model, rows, loss, len, settings, self.dtype, derive_rng(seed), progress)
-        return safetensors.torch.save(
-            {
-                name: parameter.detach().to("cpu", torch.bfloat16).contiguous()
-                for name, parameter in self.model.named_parameters()
-                if parameter.requires_grad
-            }
-        )
+        changed = {
+            name: parameter.detach().to("cpu", torch.bfloat16).contiguous()
+            for name, parameter in self.model.named_parameters()
+            if parameter.requires_grad
+        }
+        if self._vocabulary:
+            changed["vocabulary"] = torch.tensor(self._vocabulary)
+        return safetensors.torch.save(changed)
 
     def draft(
         self,
@@ -82,7 +109,9 @@ class Generator:
             parameter.data = parameter.data.to(self.dtype)
         rng = torch.Generator(self.device).manual_seed(seed)
         encoded = self.tokenizer([prompt.text for prompt in prompts])["input_ids"]
-        copies = -(-count // _SIDE_BY_SIDE)
+        at_once = 4096 if self.device.type == "cuda" else 1024
+        at_once = at_once if shared_prompts.supports(self.model) else _COPIES_AT_ONCE
+        copies = -(-count // at_once)
         width = -(-count // copies)
         wanted = [prompt.sentences for prompt in prompts]
         rows = sorted(
@@ -102,10 +131,11 @@ class Generator:
                 max_tokens=limit,
                 finished=lambda row, tokens: self._finished(tokens, wanted[batch[row]]),
                 rng=rng,
+                vocabulary=self._vocabulary,
             )
 
         drafts: list[list[str]] = [[] for _ in prompts]
-        size = max(1, (4096 if self.device.type == "cuda" else 768) // width)
+        size = at_once // width
         for start in range(0, len(rows), size):
             batch = rows[start : start + size]
             for index, samples in zip(batch, devices.halving(write, batch), strict=True):

@@ -1,13 +1,14 @@
 """Nucleus sampling of many continuations for many prompts."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from typing import Any
 
 import torch
-from torch.utils.hooks import RemovableHandle
 
-from hellaswag.neural.devices import additive_mask, pad
+from hellaswag.neural import shared_prompts
+from hellaswag.neural.devices import pad
 
 _BLOCK = 256
 
@@ -53,68 +54,82 @@ def sample_continuations(
     max_tokens: int,
     finished: Callable[[int, list[int]], bool],
     rng: torch.Generator,
+    vocabulary: Sequence[int] | None = None,
 ) -> list[list[list[int]]]:
     """`count` continuations of each prompt. `finished(prompt, tokens)` ends one early.
 
-    A prompt is encoded once. Its continuations then grow side by side in the same row, each
-    masked from the others, so the prompt's cache is neither copied nor read once for each.
+    `vocabulary` gives the token of each logit, for a model whose output layer has been cut down.
     """
-    device = model.device
-    # The argument was renamed during transformers 5.
-    renamed = "cache" in inspect.signature(model.forward).parameters
-    cache_name = "cache" if renamed else "past_key_values"
+    written: list[list[int]] = [[] for _ in range(len(prompts) * count)]
+    live = list(range(len(written)))
+    steps = _shared_steps if shared_prompts.supports(model) else _plain_steps
+    with closing(steps(model, prompts, written, live, max_tokens)) as predictions:
+        for logits in predictions:
+            for number, drawn in zip(live, _sample_in_slices(logits, top_p, rng), strict=True):
+                written[number].append(vocabulary[drawn] if vocabulary else drawn)
+            live[:] = [n for n in live if not finished(n // count, written[n])]
+            if not live:
+                break
+    return [written[start : start + count] for start in range(0, len(written), count)]
+
+
+def _shared_steps(
+    model: Any, prompts: Sequence[list[int]], written: list[list[int]], live: list[int], steps: int
+) -> Generator[torch.Tensor, None, None]:
+    """Logits for the `live` continuations, step by step, as the caller extends them."""
+    device, count = model.device, len(written) // len(prompts)
     real = pad([[1] * len(prompt) for prompt in prompts], 0, device, left=True)
-    output = model(
-        input_ids=pad(prompts, 0, device, left=True),
-        attention_mask=real,
-        position_ids=(real.cumsum(1) - 1).clamp(min=0),
-        use_cache=True,
-        logits_to_keep=1,
-    )
-    logits = output.logits[:, -1].repeat_interleave(count, 0)
-    starts = real.sum(1, keepdim=True)
-    # Who owns each cached position: -1 is the prompt, -2 padding, 0 and up a continuation.
-    owners = real - 2
-    results: list[list[list[int]]] = [[[] for _ in range(count)] for _ in prompts]
-    live = {row: list(range(count)) for row in range(len(prompts))}
-    for step in range(max_tokens):
-        tokens = iter(_sample_in_slices(logits, top_p, rng))
-        for row, samples in live.items():
-            for sample in samples:
-                results[row][sample].append(next(tokens))
-            samples[:] = [s for s in samples if not finished(row, results[row][s])]
-        kept = [place for place, samples in enumerate(live.values()) if samples]
-        if not kept or step + 1 == max_tokens:
-            break
-        cache = getattr(output, cache_name)
-        if len(kept) < len(live):
-            index = torch.tensor(kept, device=device)
-            cache.batch_select_indices(index)
-            owners, starts = owners[index], starts[index]
-            live = {row: samples for row, samples in live.items() if samples}
-        askers = pad(list(live.values()), -2, device)
-        owners = torch.cat([owners, askers], 1)
-        visible = (owners[:, None] == -1) | (owners[:, None] == askers[:, :, None])
-        last = [[results[row][s][-1] for s in samples] for row, samples in live.items()]
-        with _head_only_at(model, askers >= 0):
-            output = model(
-                input_ids=pad(last, 0, device),
-                attention_mask=additive_mask(visible, model.dtype),
-                position_ids=(starts + step).expand_as(askers),
-                use_cache=True,
-                **{cache_name: cache},
+    memory = shared_prompts.Memory(real.bool(), count, steps - 1)
+    starts = real.sum(1).repeat_interleave(count)
+    with shared_prompts.sharing_prompts(model):
+        yield (
+            model(
+                input_ids=pad(prompts, 0, device, left=True),
+                position_ids=(real.cumsum(1) - 1).clamp(min=0),
+                use_cache=False,
+                logits_to_keep=1,
+                memory=memory,
             )
-        logits = output.logits[0]
-    return results
+            .logits[:, -1]
+            .repeat_interleave(count, 0)
+        )
+        for step in range(steps - 1):
+            memory.step, memory.live = step, torch.tensor(live, device=device)
+            yield model(
+                input_ids=torch.tensor([[written[n][-1] for n in live]], device=device),
+                position_ids=starts[None, memory.live] + step,
+                use_cache=False,
+                memory=memory,
+            ).logits[0]
 
 
-def _head_only_at(model: Any, wanted: torch.Tensor) -> RemovableHandle:
-    """Keep padding out of the output layer, which is half of a small model's work."""
-    head: torch.nn.Module = model.get_output_embeddings()
-    return head.register_forward_pre_hook(lambda _, inputs: (inputs[0][wanted][None],))
+def _plain_steps(
+    model: Any, prompts: Sequence[list[int]], written: list[list[int]], live: list[int], steps: int
+) -> Generator[torch.Tensor, None, None]:
+    """The same for any causal model, through its own cache, with a copy of the prompt for each."""
+    device, count = model.device, len(written) // len(prompts)
+    tokens = pad(prompts, 0, device, left=True).repeat_interleave(count, 0)
+    mask = pad([[1] * len(p) for p in prompts], 0, device, left=True).repeat_interleave(count, 0)
+    accepted = inspect.signature(model.forward).parameters
+    name = "cache" if "cache" in accepted else "past_key_values"  # renamed in transformers 5
+    cache = None
+    for _ in range(steps):
+        positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
+        optional = {"position_ids": positions, "logits_to_keep": 1}
+        output = model(
+            input_ids=tokens,
+            attention_mask=mask,
+            use_cache=True,
+            **{key: value for key, value in optional.items() if key in accepted},
+            **{name: cache},
+        )
+        yield output.logits[live, -1]
+        cache = getattr(output, name)
+        tokens = torch.tensor([row[-1:] for row in written], device=device)
+        mask = torch.cat([mask, torch.ones_like(tokens)], 1)
 
 
 def _sample_in_slices(logits: torch.Tensor, top_p: float, rng: torch.Generator) -> list[int]:
     # Slices that stay in a CPU's cache make the passes over the vocabulary several times faster.
-    slices = logits.split(len(logits) if logits.is_cuda else 16)
+    slices = logits.split(len(logits) if logits.is_cuda else max(1, 2**20 // logits.shape[1]))
     return torch.cat([sample_nucleus(part, top_p, rng) for part in slices]).tolist()

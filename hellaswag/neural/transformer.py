@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from hellaswag.discriminators.base import Question, by_question
-from hellaswag.neural import devices, loading
+from hellaswag.neural import devices, int8, loading
 from hellaswag.neural.encoding import Encoding, Row
 from hellaswag.neural.training import choice_loss, train
 from hellaswag.progress import Progress, silent
@@ -24,24 +24,37 @@ def pretrained(settings: Encoder) -> tuple[Any, Encoding]:
     model, tokenizer = loading.load(settings.model, "encoder", settings.revision)
     if hasattr(model, "pooler"):
         model.pooler = None
-    return model, Encoding(model.config, tokenizer, settings.max_tokens, shared=settings.fast)
+    return model, Encoding(model, tokenizer, settings.max_tokens, shared=settings.fast)
 
 
 def precision(settings: Encoder, device: torch.device) -> torch.dtype:
     return devices.fast_dtype(device) if settings.fast or device.type == "cuda" else torch.float32
 
 
+def for_scoring(encoder: Any, settings: Encoder) -> Any:
+    """A copy in the fastest precision that the hardware and the settings allow."""
+    device = devices.best_device()
+    dtype = precision(settings, device)
+    scorer = copy.deepcopy(encoder).to(device, dtype).eval()
+    if settings.fast and device.type == "cpu" and dtype == torch.float32 and int8.available():
+        int8.convert(scorer)
+    return scorer
+
+
 class Transformer:
-    """One logit for each ending, trained by a softmax over a question's endings."""
+    """One logit for each ending, trained by a softmax over a question's endings.
+
+    `exact` scores in float32, as a reference for the faster precisions.
+    """
 
     def __init__(
-        self, settings: Encoder, dtype: torch.dtype | None = None, *, endings_only: bool = False
+        self, settings: Encoder, *, endings_only: bool = False, exact: bool = False
     ) -> None:
-        self._settings, self._endings_only = settings, endings_only
+        self._settings, self._endings_only, self._exact = settings, endings_only, exact
         self._pretrained, self._encoding = pretrained(settings)
         self._device = devices.best_device()
-        self._dtype = dtype or precision(settings, self._device)
         self._model = torch.nn.ModuleDict()
+        self._scorer: Any = None
 
     def _restart(self) -> None:
         encoder = copy.deepcopy(self._pretrained)
@@ -51,6 +64,7 @@ class Transformer:
         head = torch.nn.Linear(encoder.config.hidden_size, 1, bias=False)
         torch.nn.init.zeros_(head.weight)
         self._model = torch.nn.ModuleDict({"encoder": encoder, "head": head}).to(self._device)
+        self._scorer = None
 
     def _inputs(self, questions: Sequence[Question]) -> Sequence[Question]:
         if not self._endings_only:
@@ -76,7 +90,7 @@ class Transformer:
             loss,
             lambda rows: max(map(len, rows)),
             self._settings.training,
-            self._dtype,
+            precision(self._settings, self._device),
             rng,
             progress,
         )
@@ -84,10 +98,12 @@ class Transformer:
     def score(self, questions: Sequence[Question], progress: Progress = silent) -> list[np.ndarray]:
         if not questions:
             return []
+        if self._scorer is None:
+            encoder = self._model["encoder"].eval()
+            self._scorer = encoder if self._exact else for_scoring(encoder, self._settings)
         # The head stays in float32, where close scores do not round into ties.
-        encoder = self._model["encoder"].to(self._dtype).eval()
         scores = self._encoding.apply(
-            encoder, self._inputs(questions), self._model["head"], progress
+            self._scorer, self._inputs(questions), self._model["head"], progress
         )
         return by_question(scores[:, 0].numpy(), questions)
 

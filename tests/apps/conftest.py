@@ -29,6 +29,9 @@ class FakeGenerator:
     def load(cls, name, revision=None, weights=None):
         return cls(weights)
 
+    def narrow(self, texts):
+        pass
+
     def fine_tune(self, prompts, settings, seed, progress):
         return "\n".join(prompt.context for prompt in prompts).encode()
 

@@ -48,7 +48,8 @@ def read(tmp_path):
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         "Text\n\n" + CLEAN + ",,,\n\n",
-        'sep=;\n;Source ID;CATEGORY; Context ;Ending\n0;7;Café;"He waits,\nthen sits.";He orders.\n',
+        "sep=;\n;Source ID;CATEGORY; Context ;Ending\n"
+        '0;7;Café;"He waits,\nthen sits.";He orders.\n',
         "ending\tcontext\tcategory\tsource_id\nHe orders.\tHe waits, then sits.\tCafé\t7",
         json.dumps(OBJECT) + "\n\n",
         json.dumps(OBJECT, indent=2),

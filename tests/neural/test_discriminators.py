@@ -1,23 +1,31 @@
+import copy
 import dataclasses
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 import transformers
+from scipy.stats import spearmanr
 
+import hellaswag
 from hellaswag import stats
 from hellaswag.discriminators.base import Question
 from hellaswag.discriminators.catalogue import create
 from hellaswag.filtering.panel import dump_panel, load_panel
-from hellaswag.neural import devices
+from hellaswag.formats.reading import Reader
+from hellaswag.neural import devices, shared_contexts
 from hellaswag.neural.embedding import embed_pools
 from hellaswag.neural.encoding import Encoding
 from hellaswag.neural.training import train
+from hellaswag.neural.transformer import Transformer
 from hellaswag.progress import silent
+from hellaswag.screening import Prompt
 from hellaswag.settings import Encoder, Filtering, Training
 from tests.support import texts
 from tests.support.tiny_models import tiny_tokenizer
 
+SAMPLE = Path(hellaswag.__file__).parent / "sample" / "passages.jsonl"
 DEVICE = devices.best_device()
 TRAINING = Training(4, 16, (3e-3, 3e-3))
 
@@ -68,8 +76,8 @@ def test_the_endings_only_twin_ignores_the_context(questions, tiny_models):
         )
 
 
-@pytest.mark.parametrize("family", ["bert", "distilbert", "electra", "roberta", "xlm-roberta"])
-def test_an_ending_that_shares_a_row_gets_the_vector_that_it_would_get_alone(family, questions):
+@pytest.mark.parametrize("family", shared_contexts.FAMILIES)
+def test_sharing_a_context_gives_the_vectors_of_plain_masked_attention(family, questions):
     tokenizer = tiny_tokenizer()
     config = transformers.AutoConfig.for_model(
         family,
@@ -80,14 +88,34 @@ def test_an_ending_that_shares_a_row_gets_the_vector_that_it_would_get_alone(fam
         initializer_range=0.2,
     )
     encoder = transformers.AutoModel.from_config(config).to(DEVICE).eval()
-    encoding = Encoding(config, tokenizer, 128, shared=True)
-    assert len(encoding.rows(questions[0])) == 1
-    alone = [Question("", q.context, [ending]) for q in questions[:5] for ending in q.endings]
-    together = encoding.apply(encoder, questions[:5], lambda vectors: vectors, silent)
-    apart = torch.cat(
-        [encoding.apply(encoder, [q], lambda vectors: vectors, silent) for q in alone]
-    )
-    torch.testing.assert_close(together, apart, atol=1e-3, rtol=0)
+    plain = copy.deepcopy(encoder)
+    encoding = Encoding(encoder, tokenizer, 128, shared=True)
+    long = Question("", " ".join(texts.WORDS * 2), [" ".join(texts.WORDS), "Dog."] * 4)
+    some = [*questions[:5], long]
+    expected = []
+    for row in (row for question in some for row in encoding.rows(question)):
+        for ending in row.endings:
+            size, ids = len(row.context), torch.tensor([row.context + ending], device=DEVICE)
+            mask = torch.zeros(1, 1, ids.shape[1], ids.shape[1], device=DEVICE)
+            mask[..., :size, size:] = -1e9
+            types = torch.tensor([[0] * size + [1] * len(ending)], device=DEVICE)
+            extra = {} if family == "distilbert" else {"token_type_ids": types}
+            states = plain(input_ids=ids, attention_mask=mask, **extra).last_hidden_state
+            expected.append(states[0, size:].mean(0).cpu())
+    together = encoding.apply(encoder, some, lambda vectors: vectors, silent)
+    torch.testing.assert_close(together, torch.stack(expected), atol=1e-3, rtol=0)
+
+
+def test_low_precision_ranks_as_float32_does(real_models):
+    prompts = [Prompt(r.context, r.endings[0]) for r in Reader(SAMPLE, limit=24)]
+    endings = [prompt.true_ending for prompt in prompts]
+    asked = [Question("", p.text, endings[n:] + endings[:n]) for n, p in enumerate(prompts)]
+    encoder = Encoder(real_models[1], Training(1, 8, (1e-4, 1e-4)))
+    fast, exact = Transformer(encoder), Transformer(encoder, exact=True)
+    fast.fit([Question("", q.context, q.endings[:4]) for q in asked], 0)
+    exact.set_weights(fast.get_weights())
+    pairs = zip(fast.score(asked[:8]), exact.score(asked[:8]), strict=True)
+    assert np.mean([spearmanr(*pair).statistic for pair in pairs]) > 0.98
 
 
 def test_a_real_embedder_finds_a_paraphrase(real_models):

@@ -8,11 +8,12 @@ import torch
 import transformers
 
 from hellaswag.errors import ModelError
-from hellaswag.neural import devices, loading
+from hellaswag.neural import devices, loading, shared_prompts
 from hellaswag.neural.generator import Generator
 from hellaswag.neural.sampling import sample_continuations, sample_nucleus
 from hellaswag.screening import screen
 from hellaswag.settings import Training
+from hellaswag.text import words
 from tests.support import texts
 
 DEVICE = devices.best_device()
@@ -30,25 +31,18 @@ def test_sampling_without_a_sort_has_the_nucleus_distribution(top_p):
     assert (observed - expected).abs().max() < 0.008
 
 
-@pytest.mark.parametrize(
-    "config",
-    [
-        transformers.GPT2Config(
-            vocab_size=50, n_embd=32, n_layer=2, n_head=2, initializer_range=0.3
-        ),
-        transformers.LlamaConfig(
-            vocab_size=50,
-            hidden_size=32,
-            intermediate_size=64,
-            num_hidden_layers=2,
-            num_attention_heads=4,
-            num_key_value_heads=2,
-            initializer_range=0.3,
-        ),
-    ],
-    ids=["gpt2", "llama"],
-)
-def test_continuations_that_share_a_row_see_what_they_would_see_alone(config):
+@pytest.mark.parametrize("family", [*shared_prompts.FAMILIES, "bloom", "mistral"])
+def test_each_continuation_is_drawn_from_the_nucleus_that_it_would_have_alone(family):
+    config = transformers.AutoConfig.for_model(
+        family,
+        vocab_size=50,
+        hidden_size=32,
+        intermediate_size=64,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+        initializer_range=0.3,
+    )
     torch.manual_seed(0)
     model = transformers.AutoModelForCausalLM.from_config(config).to(DEVICE).eval()
     calls = itertools.count()
@@ -85,6 +79,16 @@ def test_fine_tuned_weights_carry_the_corpuss_style_and_a_seed_repeats(tiny_mode
     assert [len(group) for group in drafted(weights)] == [25] * 4
     assert dogs(drafted(weights)) > 2 * dogs(drafted(None))
     assert drafted(weights) == drafted(weights) != drafted(weights, seed=1)
+
+
+def test_a_narrowed_generator_writes_only_the_corpuss_tokens(tiny_models, monkeypatch):
+    monkeypatch.setattr("hellaswag.neural.generator.COMMON_TOKENS", 0)
+    prompts = [texts.Prompt("Red dog opens door.", "Wet rider lifts rope.")] * 8
+    learner = Generator.load(tiny_models[0])
+    learner.narrow([prompts[0].passage, "boat"])
+    weights = learner.fine_tune(prompts, Training(1, 8, (1e-4, 1e-4)), 0)
+    (drafts,) = Generator.load(tiny_models[0], weights=weights).draft(prompts[:1], 50, 1.0, 0)
+    assert set(words(" ".join(drafts))) == {*words(prompts[0].passage), "boat"}
 
 
 def test_a_real_model_writes_usable_endings(real_models):

@@ -41,7 +41,8 @@ def running(database, kind, step=0):
     def find():
         cursor = database.cursor()
         cursor.execute(
-            f"SELECT worker FROM jobs_job WHERE status = 'running' AND kind = '{kind}' AND step >= {step}"
+            f"SELECT worker FROM jobs_job WHERE status = 'running' "
+            f"AND kind = '{kind}' AND step >= {step}"
         )
         return cursor.fetchall()
 

@@ -1,42 +1,109 @@
 """What validation has cost and shown so far. The page, the commands and the card all read this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 from django.db.models import Avg, Count, Q
 
-from annotation.models import Showing, Vote
-from corpus.models import Ending, Project
+from annotation.models import Agreement, Annotator, Campaign, Role, Standing, Vote
+from corpus.models import Ending, Project, State
+from hellaswag import stats
 from hellaswag.verdicts import Verdict
+from hellaswag.votes import agreement
 
 
 @dataclass(frozen=True)
 class Figures:
+    """Checks and quiz questions are in none of these but their own."""
+
     votes: int
     surplus_votes: int
+    excluded_votes: int
     repeat_votes: int  # cast by someone who had seen the item or its source before
     annotators: int
+    excluded_annotators: int
+    flagged_annotators: int  # whose votes still count
+    check_votes: int
     # Over every decided showing, not only the approved ones, which agree by construction.
     agreement: float | None
-    rating_agreement: float | None
+    votes_a_showing: float | None
+    rating_agreement: list[dict[str, Any]]  # the stored `Agreement` rows: round 0, if any, is first
     plausible_endings: int
     gibberish_endings: int
+    approved_by_reviewers: int
+    edited_by_reviewers: int
 
 
 def validation_figures(project: Project) -> Figures:
-    counted = Q(standing=Vote.Standing.COUNTED)
-    votes = Vote.objects.filter(lease__annotator__project=project).aggregate(
+    counted = Q(standing=Standing.COUNTED)
+    votes = Vote.objects.filter(showing__item__project=project).aggregate(
         votes=Count("pk", filter=counted),
-        surplus_votes=Count("pk", filter=Q(standing=Vote.Standing.SURPLUS)),
+        surplus_votes=Count("pk", filter=Q(standing=Standing.SURPLUS)),
+        excluded_votes=Count("pk", filter=Q(standing=Standing.EXCLUDED)),
         repeat_votes=Count("pk", filter=counted & Q(lease__is_repeat=True)),
-        annotators=Count("lease__annotator", filter=counted, distinct=True),
+        annotators=Count("annotator", filter=counted, distinct=True),
     )
-    agreement = Showing.objects.filter(campaign__project=project).aggregate(
-        picks=Avg("agreement"), ratings=Avg("rating_agreement")
+    approved = Q(item__state=State.APPROVED)
+    showings = (
+        project.showings.exclude(item=None)
+        .exclude(outcome="")
+        .aggregate(
+            votes_a_showing=Avg("wanted", filter=Q(overruled=False)),
+            approved_by_reviewers=Count(
+                "pk", filter=approved & Q(overruled=True, outcome="approved")
+            ),
+            edited_by_reviewers=Count("item", filter=approved & Q(edition__gt=0), distinct=True),
+            mean=Avg("agreement"),
+        )
     )
-    rejected = Ending.objects.filter(item__project=project, position__isnull=False).aggregate(
+    rejected = Ending.objects.filter(item__project=project).aggregate(
         plausible_endings=Count("pk", filter=Q(verdict=Verdict.PLAUSIBLE)),
         gibberish_endings=Count("pk", filter=Q(verdict=Verdict.GIBBERISH)),
     )
-    return Figures(
-        agreement=agreement["picks"], rating_agreement=agreement["ratings"], **votes, **rejected
+    rating = project.campaigns.filter(kind=Campaign.Kind.RATE)
+    stored = Agreement.objects.filter(campaign__in=rating)
+    checks = Vote.objects.filter(
+        showing__project=project, lease__campaign__in=rating, showing__role=Role.CHECK
     )
+    return Figures(
+        agreement=showings.pop("mean"),
+        rating_agreement=list(
+            stored.values("round", *(f.name for f in fields(agreement.Agreement)))
+        ),
+        excluded_annotators=project.annotators.filter(excluded=True).count(),
+        flagged_annotators=sum(a.flagged for a in project.annotators.filter(excluded=False)),
+        check_votes=checks.exclude(standing=Standing.SUPERSEDED).count(),
+        **votes,
+        **showings,
+        **rejected,
+    )
+
+
+def describe_annotator(annotator: Annotator) -> dict[str, Any]:
+    tally = annotator.tally
+    marks = [1.0] * tally.items_right + [0.0] * (tally.items - tally.items_right)
+    accuracy = stats.accuracy(marks, [*map(str, range(len(marks)))]) if marks else None
+    matrix = (annotator.confusions or {}).get("ratings")
+    statuses = {
+        "excluded": annotator.excluded,
+        "trusted": annotator.trusted,
+        "failed the quiz": annotator.failed_quiz,
+        "flagged": annotator.flagged,
+        "active": annotator.answered,
+        "starting": True,
+    }
+    return {
+        "id": annotator.pk,
+        "name": str(annotator),
+        "status": next(name for name, holds in statuses.items() if holds),
+        "answered": annotator.answered,
+        "quiz": [annotator.quiz_right, annotator.quiz_answered],
+        "checks": [tally.checks_right, tally.checks],
+        "picks_true": accuracy and vars(accuracy),
+        "rating_accuracy": matrix and sum(row[n] for n, row in enumerate(matrix)) / len(matrix),
+        "hurried": tally.hurried,
+        "flat": tally.flat,
+        "one_position": max(tally.positions),
+        "longest": tally.longest,
+        "carelessness": annotator.carelessness if tally.answers else None,
+    }

@@ -1,25 +1,20 @@
-"""Handing out work."""
+"""Choosing an annotator's next task. The caller holds the annotator, and saves them afterwards."""
 
 import random
 from dataclasses import dataclass
-from datetime import timedelta
 
-from django.contrib.auth.models import User
-from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
-from django.utils import timezone
+from django.db.models import Exists, OuterRef, QuerySet
 
-from annotation.models import Annotator, Campaign, Lease, Slot
-from corpus.models import Ending, Project
-from corpus.projects import lock_project
-from hellaswag.errors import WorkbenchError
+from annotation import slots
+from annotation.models import Annotator, Campaign, Lease, Role, Showing
+from hellaswag.verdicts import NEEDED_WRONG
 
-LEASE_TIME = timedelta(minutes=15)
+QUIZ_MISSES = 0.2  # the share of the quiz that may be wrong
 
 
 @dataclass(frozen=True)
 class Task:
-    """All that an annotator's browser learns: no ending's id, rank or author."""
+    """All that an annotator's browser learns: no ending's rank or author, and no role."""
 
     token: str
     category: str
@@ -28,55 +23,109 @@ class Task:
     endings: list[str]
 
 
-def annotator_for(project: Project, user: User) -> Annotator:
-    if project.simulated:
-        raise WorkbenchError("This project was validated by simulation, so people cannot rate it.")
-    if known := project.annotators.filter(user=user).first():
-        return known
-    with transaction.atomic():
-        lock_project(project)
-        return Annotator.objects.get_or_create(project=project, user=user)[0]
-
-
-def available_slots(annotator: Annotator) -> QuerySet[Slot]:
-    """Unfilled slots that this annotator may fill, held by someone else or not."""
-    history = Lease.objects.filter(annotator=annotator)
-    answered = history.filter(showing=OuterRef("showing"), vote__isnull=False)
-    gives_away = history.filter(source=OuterRef("source")).exclude(showing=OuterRef("showing"))
-    lenient = Campaign.objects.filter(showings=OuterRef("showing"), allow_repeats=True)
-    unfilled = Slot.objects.filter(project=annotator.project_id, vote=None)
-    return unfilled.filter(~Exists(answered), ~Exists(gives_away) | Exists(lenient))
-
-
-@transaction.atomic
-def next_lease(annotator: Annotator, rng: random.Random | None = None) -> Lease | None:
-    """The lease that the annotator holds, or else a new one. None when nothing is free for them."""
-    # Two tabs of one person take turns here, and so end up with the same lease.
-    Annotator.objects.select_for_update(no_key=True).get(pk=annotator.pk)
-    now = timezone.now()
-    slot = annotator.held_slots.filter(vote=None).select_for_update(no_key=True).first()
-    if slot is None:
-        free = available_slots(annotator).filter(Q(held_until=None) | Q(held_until__lt=now))
-        slot = free.select_for_update(skip_locked=True, no_key=True).order_by("pk").first()
-    if slot is None:
-        return None
-    slot.holder, slot.held_until = annotator, now + LEASE_TIME
-    slot.save(update_fields=["holder", "held_until"])
-    # Someone who let a lease lapse gets the same token and order again.
-    if lease := annotator.leases.filter(showing=slot.showing_id).first():
-        return lease
-    endings = slot.showing.endings
-    return Lease.objects.create(
-        annotator=annotator,
-        showing=slot.showing,
-        source=slot.source,
-        order=(rng or random.SystemRandom()).sample(endings, len(endings)),
-        is_repeat=annotator.leases.filter(source=slot.source).exists(),
+def task_for(lease: Lease) -> Task:
+    content = lease.showing.content
+    return Task(
+        str(lease.token), content["category"], content["context"], content["opening"], lease.endings
     )
 
 
-def task_for(lease: Lease) -> Task:
-    item = lease.showing.item
-    texts = dict(Ending.objects.filter(pk__in=lease.order).values_list("pk", "text"))
-    endings = [texts[pk] for pk in lease.order]
-    return Task(str(lease.token), item.category, item.context, item.opening, endings)
+def barred(annotator: Annotator, campaign: Campaign) -> bool:
+    paused = annotator.flagged and campaign.pause_careless
+    return annotator.excluded or annotator.failed_quiz or paused
+
+
+def next_lease(annotator: Annotator, campaign: Campaign, rng: random.Random) -> Lease | None:
+    """The lease that they hold, or else a new one. None when nothing is free for them."""
+    held = annotator.current
+    usable = held and not held.skipped and not barred(annotator, campaign)
+    if held and usable and held.campaign_id == campaign.pk:
+        if held.showing.role != Role.REAL or slots.renew(annotator, held.showing):
+            return held
+        usable = False
+    lease = _quiz(annotator, campaign, rng)
+    if lease is None and not barred(annotator, campaign):
+        lease = _check(annotator, campaign, rng) or _real(annotator, campaign, rng)
+        annotator.handed += lease is not None
+        if lease and campaign.quiz_size and annotator.qualified is None:
+            annotator.qualified = True  # the project has no quiz questions
+    if lease or not usable:  # an idle tab leaves alone what they hold in another campaign
+        if held and held != lease:
+            slots.release(annotator, held.showing_id)
+        annotator.current = lease
+    return lease
+
+
+def _keyed(annotator: Annotator, role: Role) -> QuerySet[Showing]:
+    return Showing.objects.filter(project=annotator.project_id, role=role, retired=False).order_by(
+        "pk"
+    )
+
+
+def _quiz(annotator: Annotator, campaign: Campaign, rng: random.Random) -> Lease | None:
+    if annotator.qualified is not None or annotator.trusted or annotator.excluded:
+        return None
+    unanswered = _keyed(annotator, Role.QUIZ).exclude(votes__annotator=annotator)
+    if annotator.quiz_answered < campaign.quiz_size and (questions := list(unanswered)):
+        return _hand(annotator, campaign, rng.choice(questions), rng, perhaps_lapsed=True)
+    if annotator.quiz_answered:
+        misses = annotator.quiz_answered - annotator.quiz_right
+        annotator.qualified = misses <= QUIZ_MISSES * annotator.quiz_answered
+    return None
+
+
+def _check(annotator: Annotator, campaign: Campaign, rng: random.Random) -> Lease | None:
+    """One task at a random place in every run of `check_every`, so that none can be foreseen."""
+    if not (every := campaign.check_every):
+        return None
+    run = annotator.handed - annotator.handed % every
+    if annotator.next_check is None:
+        annotator.next_check = run + rng.randrange(every)
+    if annotator.handed < annotator.next_check:
+        return None
+    work_remains = Exists(campaign.slots.all())
+    seen = Exists(Lease.objects.filter(annotator=annotator, source=OuterRef("source")))
+    checks = list(_keyed(annotator, Role.CHECK).filter(work_remains, ~seen)[:8])
+    annotator.next_check = run + every + rng.randrange(every)
+    return _hand(annotator, campaign, rng.choice(checks), rng) if checks else None
+
+
+def _real(annotator: Annotator, campaign: Campaign, rng: random.Random) -> Lease | None:
+    if (claim := slots.claim(annotator, campaign)) is None:
+        return None
+    annotator.cursor = claim.slot_id
+    return _hand(
+        annotator,
+        campaign,
+        claim.showing,
+        rng,
+        is_repeat=claim.source_seen,
+        perhaps_lapsed=claim.showing_seen,
+    )
+
+
+def _hand(
+    annotator: Annotator,
+    campaign: Campaign,
+    showing: Showing,
+    rng: random.Random,
+    *,
+    is_repeat: bool = False,
+    perhaps_lapsed: bool = False,
+) -> Lease:
+    size = 1 + NEEDED_WRONG if campaign.kind == Campaign.Kind.CHOOSE else len(showing.endings)
+    order = rng.sample(range(size), size)
+    # Someone who let a lease lapse gets the same token and order again.
+    if perhaps_lapsed and (lapsed := annotator.leases.filter(showing=showing).first()):
+        if lapsed.campaign_id != campaign.pk:  # a quiz question, left in the other kind of task
+            lapsed.campaign, lapsed.order = campaign, order
+            lapsed.save(update_fields=["campaign", "order"])
+        return lapsed
+    return Lease.objects.create(
+        annotator=annotator,
+        showing=showing,
+        campaign=campaign,
+        source=showing.source,
+        order=order,
+        is_repeat=is_repeat,
+    )

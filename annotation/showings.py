@@ -1,13 +1,17 @@
 """Sending items to people."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from django.db import transaction
 
 from annotation.models import Campaign, Showing, Slot
+from annotation.slots import new_slots
 from corpus.lineups import append_lineups
 from corpus.models import Ending, Item, Lineup, State
-from hellaswag.verdicts import SHOWN_WRONG
+from hellaswag.batches import chunks
+from hellaswag.verdicts import SHOWN_WRONG, Verdict
+
+DECISION_FIELDS = ("outcome", "agreement", "confidence", "decided_at", "review", "overruled")
 
 
 @transaction.atomic
@@ -15,40 +19,119 @@ def send_batch(campaign: Campaign, size: int) -> int:
     """Open a showing for up to `size` filtered items. Returns how many were sent."""
     waiting = Item.objects.filter(project=campaign.project_id, state=State.FILTERED)
     # An item that a run is writing just now can wait for the next batch.
-    items = list(
-        waiting.select_for_update(skip_locked=True, no_key=True).order_by("shuffle")[:size]
-    )
-    for item in items:
-        show(campaign, item, [*item.current.wrong, *item.current.reserves], number=1)
-        item.state = State.VALIDATING
-        item.save(update_fields=["state"])
-    return len(items)
+    locked = waiting.select_for_update(skip_locked=True, no_key=True).order_by("shuffle")
+    ids = list(locked.values_list("pk", flat=True)[:size])
+    for chunk in chunks(ids):
+        found = Item.objects.filter(pk__in=chunk)
+        items = list(found.select_related("lineup", "pool").order_by("shuffle"))
+        lineups = [_lineup(item, [*item.current.wrong, *item.current.reserves]) for item in items]
+        append_lineups(lineups)
+        found.update(state=State.VALIDATING)
+        Ending.objects.bulk_create(
+            Ending(item=item, position=position, text=text)
+            for item, lineup in zip(items, lineups, strict=True)
+            for position, text in zip([None, *lineup.wrong], _texts(item, lineup), strict=True)
+        )
+        showings = Showing.objects.bulk_create(_showing(campaign, lineup) for lineup in lineups)
+        Slot.objects.bulk_create(slot for s in showings for slot in new_slots(s, s.wanted))
+    return len(ids)
 
 
-def show(campaign: Campaign, item: Item, ranked: Sequence[int], number: int) -> None:
-    """Show the first five of `ranked`, and keep the rest in reserve. The caller holds the item."""
-    wrong = list(ranked[:SHOWN_WRONG])
-    lineup = Lineup(
-        item=item, wrong=wrong, reserves=list(ranked[SHOWN_WRONG:]), cause=Lineup.Cause.VALIDATION
+def show_again(
+    campaign: Campaign,
+    item: Item,
+    ended: Showing,
+    ranked: Sequence[int],
+    verdicts: Mapping[int, Verdict],
+    *,
+    edited: bool = False,
+) -> None:
+    """Close a showing, and open one with the first five of `ranked`. The caller holds both."""
+    lineup = _lineup(item, ranked)
+    store_verdicts(item, dict.fromkeys(lineup.wrong, "") | dict(verdicts))
+    set_lineup(item, lineup, State.VALIDATING)
+    following = _showing(campaign, lineup)
+    following.number, following.edition = ended.number + 1, ended.edition + edited
+    # One statement closes the old and opens the new, which keeps a vote within its budget.
+    closing = Showing(**{f.attname: getattr(ended, f.attname) for f in Showing._meta.fields[1:]})
+    Showing.objects.bulk_create(
+        [closing, following],
+        update_conflicts=True,
+        unique_fields=("item", "number"),
+        update_fields=DECISION_FIELDS,
     )
-    append_lineups([lineup])
-    endings = {ending.position: ending for ending in item.endings.all()}
-    texts = {None: item.true_ending} | {p: item.pool.candidates[p] for p in wrong}
-    new = [
-        Ending(item=item, position=p, text=text) for p, text in texts.items() if p not in endings
-    ]
-    endings.update((ending.position, ending) for ending in Ending.objects.bulk_create(new))
-    showing = Showing.objects.create(
+    Slot.objects.bulk_create(new_slots(following, following.wanted))
+
+
+def store_verdicts(item: Item, verdicts: Mapping[int, str]) -> None:
+    """By pool position. A candidate that is new to people gets its row."""
+    Ending.objects.bulk_create(
+        [
+            Ending(item=item, position=p, text=item.pool.candidates[p], verdict=verdict)
+            for p, verdict in verdicts.items()
+        ],
+        update_conflicts=True,
+        unique_fields=("item", "position"),
+        update_fields=("verdict",),
+    )
+
+
+def set_lineup(item: Item, lineup: Lineup, state: State) -> None:
+    lineup.save()
+    item.lineup, item.state, item.reason = lineup, state, ""
+    item.save(update_fields=["lineup", "state", "reason"])
+
+
+def lock_item(showing: Showing) -> Item:
+    """With its lineup and pool. Lock a showing before its item."""
+    found = Item.objects.select_related("lineup", "pool").filter(pk=showing.item_id or 0)
+    item = found.select_for_update(no_key=True, of=["self"]).get()
+    # After a wait for the lock, PostgreSQL reads the item again but not the lineup that it joined.
+    return item if item.lineup else found.get()
+
+
+def lock_latest(item_id: int) -> Showing:
+    """An item's newest showing, which stays the newest for as long as it is locked."""
+    showings = Showing.objects.filter(item=item_id).order_by("-number")
+    while True:
+        showing = showings.select_for_update(no_key=True)[0]
+        if not showings.filter(number__gt=showing.number).exists():
+            return showing
+
+
+def lock_all(item_id: int) -> Showing:
+    """The same, after all the earlier ones: showings are always locked oldest first."""
+    list(Showing.objects.filter(item=item_id).order_by("number").select_for_update(no_key=True))
+    return lock_latest(item_id)
+
+
+def _lineup(item: Item, ranked: Sequence[int]) -> Lineup:
+    wrong, reserves = list(ranked[:SHOWN_WRONG]), list(ranked[SHOWN_WRONG:])
+    return Lineup(item=item, wrong=wrong, reserves=reserves, cause=Lineup.Cause.VALIDATION)
+
+
+def _texts(item: Item, lineup: Lineup) -> list[str]:
+    return [item.true_ending, *(item.pool.candidates[position] for position in lineup.wrong)]
+
+
+def content_of(item: Item, endings: Sequence[str]) -> dict[str, object]:
+    return {
+        "category": item.category,
+        "context": item.context,
+        "opening": item.opening,
+        "endings": list(endings),
+    }
+
+
+def _showing(campaign: Campaign, lineup: Lineup) -> Showing:
+    item = lineup.item
+    return Showing(
+        project_id=item.project_id,
         campaign=campaign,
+        source=item.source,
+        content=content_of(item, _texts(item, lineup)),
         item=item,
-        number=number,
         lineup=lineup,
-        endings=[endings[position].pk for position in texts],
-    )
-    add_slots(showing, item, campaign.votes_per_item)
-
-
-def add_slots(showing: Showing, item: Item, count: int) -> None:
-    Slot.objects.bulk_create(
-        Slot(showing=showing, project_id=item.project_id, source=item.source) for _ in range(count)
+        wrong=lineup.wrong,
+        wanted=campaign.min_votes,
     )

@@ -1,74 +1,154 @@
-"""What happens to an item once its showing has all its votes."""
+"""What happens to a showing once it has the votes that it asked for. The caller holds it."""
+
+from collections.abc import Mapping, Sequence
 
 from django.db import transaction
 from django.utils import timezone
 
-from annotation.models import Campaign, Rating, Showing, Vote
-from annotation.showings import add_slots, show
-from corpus.lineups import append_lineups
-from corpus.models import Ending, Item, Lineup, Reason, State
-from hellaswag.verdicts import NEEDED_WRONG, SHOWN_WRONG, Decision, Outcome, Verdict, decide
+from annotation import ballots, slots
+from annotation.models import Campaign, Showing, Slot, Standing
+from annotation.showings import (
+    DECISION_FIELDS,
+    lock_item,
+    lock_latest,
+    set_lineup,
+    show_again,
+    store_verdicts,
+)
+from corpus.models import Item, Lineup, Reason, State
+from hellaswag.verdicts import NEEDED_WRONG, SHOWN_WRONG, Decision, Outcome, Verdict
+
+_OVERTURNED = (Outcome.APPROVED, Outcome.REPLACE)
+_REASONS = {
+    Outcome.BAD_TRUE_ENDING: Reason.BAD_TRUE_ENDING,
+    Outcome.FLAGGED: Reason.FLAGGED,
+}
 
 
-def compute(showing: Showing) -> Decision:
-    """From the stored votes alone, so it can be repeated at any time."""
-    counted = Vote.objects.filter(standing=Vote.Standing.COUNTED)
-    so_far = Rating.objects.filter(
-        ending__in=showing.endings,
-        vote__standing=Vote.Standing.COUNTED,
-        vote__lease__showing__number__lte=showing.number,
-    )
-    ratings: dict[int, list[str]] = {ending_id: [] for ending_id in showing.endings}
-    for ending_id, value in so_far.values_list("ending", "value"):
-        ratings[ending_id].append(value)
-    bests = list(counted.filter(lease__showing=showing).values_list("best", flat=True))
-    return decide(showing.endings[0], ratings, bests)
-
-
-def settle(item: Item, showing: Showing) -> None:
-    """Approve the item, drop it, or show it again with reserves. The caller holds its lock."""
-    decision = compute(showing)
-    showing.outcome, showing.decided_at = decision.outcome, timezone.now()
-    showing.agreement, showing.rating_agreement = decision.agreement, decision.rating_agreement
-    showing.save(update_fields=["outcome", "decided_at", "agreement", "rating_agreement"])
-    for verdict in set(decision.endings.values()):
-        ids = [pk for pk, given in decision.endings.items() if given == verdict]
-        Ending.objects.filter(pk__in=ids).update(verdict=verdict)
-
-    lineup = item.current  # its reserves may have been ranked again since the showing opened
-    shown = zip(lineup.wrong, showing.endings[1:], strict=True)
-    standing = [position for position, pk in shown if decision.endings[pk] == Verdict.STANDS]
-    ranked = [*standing, *lineup.reserves]
-    if decision.outcome == Outcome.APPROVED:
-        final = Lineup(
-            item=item, wrong=standing, reserves=lineup.reserves, cause=Lineup.Cause.VALIDATION
-        )
-        append_lineups([final])
-        item.state = State.APPROVED
-    elif decision.outcome == Outcome.BAD_TRUE_ENDING:
-        item.state, item.reason = State.DROPPED, Reason.BAD_TRUE_ENDING
-    elif showing.number >= showing.campaign.max_showings:
-        item.state, item.reason = State.DROPPED, Reason.TOO_MANY_SHOWINGS
-    elif len(ranked) < NEEDED_WRONG or ranked[:SHOWN_WRONG] == standing:
-        # With no newcomer, asking again would only be asking until the answer suits.
-        item.state, item.reason = State.DROPPED, Reason.NO_RESERVES
+def proceed(showing: Showing, campaign: Campaign, rows: Sequence[ballots.Row]) -> None:
+    """Its last slot has been filled: ask for one more vote, or decide."""
+    decision = _decision(showing, campaign, rows)
+    if decision is None:
+        showing.wanted += 1
+        showing.save(update_fields=["wanted", "review"])
+        Slot.objects.bulk_create(slots.new_slots(showing, 1))
     else:
-        show(showing.campaign, item, ranked, showing.number + 1)
-    item.save(update_fields=["state", "reason"])
+        _settle(showing, campaign, decision)
+
+
+def reconsider(showing: Showing, campaign: Campaign) -> None:
+    """Its votes or the rules have changed. It is its item's latest, and may be decided already."""
+    if showing.overruled:
+        return
+    spare = showing.votes.filter(
+        standing=Standing.SURPLUS, annotator__excluded=False, lease__skipped=False
+    )
+    for late in [*spare.order_by("pk").values_list("pk", flat=True), None]:
+        rows = ballots.rows_for(showing)
+        votes, decision = ballots.counted(showing, rows), _decision(showing, campaign, rows)
+        overturns = decision and (showing.outcome, decision.outcome) == _OVERTURNED
+        if overturns and votes < campaign.max_votes:
+            decision = None  # a replacement cannot be undone, so hear one more person first
+        if decision or late is None:
+            break
+        showing.votes.filter(pk=late).update(standing=Standing.COUNTED)  # it is paid for already
+    showing.wanted = votes if decision else max(votes + 1, campaign.min_votes)
+    slots.resize(showing, showing.wanted - votes)
+    if showing.review == Showing.Review.DISPUTED:
+        showing.review = ""
+    if decision:
+        _settle(showing, campaign, decision)
+    elif showing.outcome:
+        _reopen(showing)
+    showing.save(update_fields=["wanted", *DECISION_FIELDS])
+
+
+def reconsider_votes_on(showing: Showing) -> None:
+    """For any real showing. An earlier one stays replaced, but its ratings reach the latest."""
+    latest = lock_latest(showing.item_id) if showing.item_id else _lock(showing)
+    if latest.pk != showing.pk:
+        decision = ballots.compute(showing, showing.campaign, ballots.rows_for(showing))
+        Showing.objects.filter(pk=showing.pk).update(agreement=decision and decision.agreement)
+    reconsider(latest, latest.campaign)
 
 
 @transaction.atomic
-def resize_open_showings(campaign: Campaign) -> None:
-    """Make open showings want the campaign's number of votes. No vote already cast is undone."""
-    wanted = campaign.votes_per_item
-    for showing in campaign.showings.filter(outcome="").order_by("item__number"):
-        item = Item.objects.select_for_update(no_key=True).get(pk=showing.item_id)
-        slots = list(showing.slots.select_for_update().order_by("pk"))
-        unfilled = sorted((s for s in slots if s.vote_id is None), key=lambda s: s.holder_id or 0)
-        if not unfilled:  # decided while we waited for the lock
-            continue
-        add_slots(showing, item, wanted - len(slots))
-        needless = unfilled[: max(0, len(slots) - wanted)]
-        showing.slots.filter(pk__in=[slot.pk for slot in needless]).delete()
-        if len(needless) == len(unfilled):
-            settle(item, showing)
+def reconsider_open_showings(campaign: Campaign) -> None:
+    ids = campaign.slots.order_by("showing").values_list("showing", flat=True).distinct()
+    for pk in list(ids):
+        showing = _lock(Showing(pk=pk))
+        if not showing.outcome:
+            reconsider(showing, campaign)
+
+
+def _lock(showing: Showing) -> Showing:
+    return Showing.objects.select_for_update(no_key=True).get(pk=showing.pk)
+
+
+def _decision(showing: Showing, campaign: Campaign, rows: Sequence[ballots.Row]) -> Decision | None:
+    """None while more votes are wanted."""
+    votes = ballots.counted(showing, rows)
+    if campaign.kind == Campaign.Kind.CHOOSE:
+        return Decision(Outcome.MEASURED, [], [], 1, 0) if votes >= campaign.max_votes else None
+    decision = ballots.compute(showing, campaign, rows)
+    if decision is None or campaign.stopping.wants_more(votes, decision.confidence):
+        return None
+    return decision
+
+
+def _settle(showing: Showing, campaign: Campaign, decision: Decision) -> None:
+    showing.outcome, showing.decided_at = decision.outcome, timezone.now()
+    if decision.outcome == Outcome.MEASURED:
+        showing.save(update_fields=DECISION_FIELDS)
+        return
+    showing.agreement, showing.confidence = decision.agreement, decision.confidence
+    item = lock_item(showing)  # its reserves may have been ranked again since the showing opened
+    verdicts = dict(zip(showing.wrong, decision.endings[1:], strict=True))
+    standing = [position for position in showing.wrong if verdicts[position] == Verdict.STANDS]
+    ranked = [*standing, *item.current.reserves]
+    reason = _REASONS.get(decision.outcome)
+    if decision.outcome == Outcome.REPLACE:
+        if len(ranked) < NEEDED_WRONG or ranked[:SHOWN_WRONG] == standing:
+            # With no newcomer, asking again would only be asking until the answer suits.
+            reason = Reason.NO_RESERVES
+        elif showing.number >= campaign.max_showings:
+            reason = Reason.TOO_MANY_SHOWINGS
+        else:
+            show_again(campaign, item, showing, ranked, verdicts)
+            return
+    if decision.confidence < campaign.confidence and showing.wanted > 1:
+        showing.review = showing.review or Showing.Review.DISPUTED
+    showing.save(update_fields=DECISION_FIELDS)
+    if reason:
+        store_verdicts(item, verdicts)
+        drop(item, reason)
+    else:
+        approve(item, [showing.wrong[rank - 1] for rank in decision.standing], verdicts)
+
+
+def approve(item: Item, wrong: Sequence[int], verdicts: Mapping[int, Verdict]) -> None:
+    store_verdicts(item, verdicts)
+    _restate(item, wrong, State.APPROVED)
+
+
+def drop(item: Item, reason: Reason) -> None:
+    item.state, item.reason = State.DROPPED, reason
+    item.save(update_fields=["state", "reason"])
+
+
+def _reopen(showing: Showing) -> None:
+    showing.outcome, showing.agreement, showing.confidence, showing.decided_at = (
+        "",
+        None,
+        None,
+        None,
+    )
+    if showing.item_id:
+        item = lock_item(showing)
+        store_verdicts(item, dict.fromkeys(showing.wrong, ""))
+        _restate(item, showing.wrong, State.VALIDATING)
+
+
+def _restate(item: Item, wrong: Sequence[int], state: State) -> None:
+    reserves, cause = item.current.reserves, Lineup.Cause.VALIDATION
+    set_lineup(item, Lineup(item=item, wrong=list(wrong), reserves=reserves, cause=cause), state)

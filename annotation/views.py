@@ -1,82 +1,134 @@
 """The annotator's page, and the one endpoint that it talks to."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from datetime import timedelta
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.core import signing
+from django.db.models import Exists, OuterRef, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
-from django.views.decorators.csrf import ensure_csrf_cookie
+from django.views.decorators.cache import never_cache
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from annotation import leases
-from annotation.models import Annotator, Vote
-from annotation.votes import Answer, cast_vote
-from corpus.models import Project, State
-from corpus.projects import joined_projects, owned_projects
+from annotation import checks, leases, people
+from annotation.models import Annotator, Campaign, Role
+from annotation.turns import Turn, take_turn, why_idle
+from annotation.votes import Answer
+from corpus.models import Member, Project
+from corpus.projects import joined_projects, owned_projects, reviewed_projects
 from hellaswag.errors import WorkbenchError
 
+PASS_LIFE = timedelta(hours=12)
+MAX_COMMENT = 2000
+_passes = signing.TimestampSigner(salt="annotation.views.pass")
 
-@ensure_csrf_cookie
-def rate(request: HttpRequest, slug: str) -> HttpResponse:
+
+def make_pass(annotator: Annotator, campaign: Campaign) -> str:
+    """What the page sends in place of a cookie. It spares each answer the session's queries."""
+    return _passes.sign(f"{annotator.pk}.{campaign.pk}")
+
+
+@never_cache
+def rate(request: HttpRequest, slug: str, campaign_id: int | None = None) -> HttpResponse:
     project = get_object_or_404(joined_projects(request.user), slug=slug)
-    is_owner = owned_projects(request.user).filter(pk=project.pk).exists()
-    return render(request, "annotation/rate.html", {"project": project, "is_owner": is_owner})
+    assert isinstance(request.user, User)
+    campaign = (
+        get_object_or_404(project.campaigns, pk=campaign_id, kind=Campaign.Kind.CHOOSE)
+        if campaign_id
+        else project.campaigns.filter(kind=Campaign.Kind.RATE).first()
+    )
+    context: dict[str, Any] = {
+        "project": project,
+        "campaign": campaign,
+        "is_owner": owned_projects(request.user).filter(pk=project.pk).exists(),
+        "examples": checks.keyed(project, Role.EXAMPLE).filter(retired=False),
+        "max_comment": MAX_COMMENT,
+    }
+    try:
+        if campaign is None:
+            raise WorkbenchError("Validation has not started yet.")
+        if campaign_id and reviewed_projects(request.user).filter(pk=project.pk).exists():
+            raise WorkbenchError(
+                "Owners and reviewers can read the answers, so only annotators measure accuracy."
+            )
+        context["pass"] = make_pass(people.annotator_for(project, request.user), campaign)
+    except WorkbenchError as error:
+        return render(request, "annotation/closed.html", context | {"reason": error})
+    return render(request, "annotation/rate.html", context)
 
 
 class AnswerSerializer(serializers.Serializer[Any]):
     token = serializers.UUIDField()
-    ratings = serializers.ListField(child=serializers.CharField(), max_length=50)
-    best = serializers.IntegerField()
-    second = serializers.IntegerField()
+    ratings = serializers.ListField(child=serializers.CharField(), max_length=20, required=False)
+    best = serializers.IntegerField(required=False, allow_null=True)
+    second = serializers.IntegerField(required=False, allow_null=True)
+    flag = serializers.CharField(required=False, allow_blank=True)
+    comment = serializers.CharField(required=False, allow_blank=True, max_length=MAX_COMMENT)
+    skip = serializers.BooleanField(required=False)
+    correction = serializers.BooleanField(required=False)
 
 
-class CycleSerializer(serializers.Serializer[Any]):
+class TurnSerializer(serializers.Serializer[Any]):
     answer = AnswerSerializer(required=False)
+    consent = serializers.BooleanField(default=False)
 
 
-class NextTask(APIView):
+# Both are built once: copying a serializer's fields and resolving a subquery cost more than the
+# database's own work on a turn.
+_TURN = TurnSerializer()
+_ADMITTED = Annotator.objects.filter(
+    Q(user__is_superuser=True)
+    | Exists(Member.objects.filter(project=OuterRef("project"), user=OuterRef("user"))),
+    user__is_active=True,
+)
+
+
+class TakeTurn(APIView):
     """Store an answer, if one is sent, and hand out the next task."""
 
+    authentication_classes = ()
+    permission_classes = ()
     # Tops up the work. It lives in a higher layer, so the URL configuration supplies it.
     advance: Callable[[Project, bool], object] | None = None
 
-    def post(self, request: Request, slug: str) -> Response:
-        project = get_object_or_404(joined_projects(request.user), slug=slug)
-        cycle = CycleSerializer(data=request.data)
-        if not cycle.is_valid():
-            detail = "An answer needs a token, a list of ratings, a best and a second."
-            return Response({"detail": detail, "fields": cycle.errors}, status=400)
-        assert isinstance(request.user, User)
-        decided = False
+    def post(self, request: Request) -> Response:
         try:
-            annotator = leases.annotator_for(project, request.user)
-            if answer := cycle.validated_data.get("answer"):
-                decided = cast_vote(annotator, answer.pop("token"), Answer(**answer)).decided
+            sent = request.headers.get("Authorization", "").removeprefix("Bearer ")
+            annotator_id, campaign_id = map(int, _passes.unsign(sent, PASS_LIFE).split("."))
+            who, data = _ADMITTED.filter(pk=annotator_id), _TURN.run_validation(request.data)
+            answer = Answer(**data["answer"]) if "answer" in data else None
+            turn = take_turn(who, campaign_id, answer, consent=data["consent"])
+            feedback = turn.feedback
+            if self.advance and _has_run_out(turn):
+                self.advance(turn.annotator.project, True)
+                turn = take_turn(who, campaign_id)
+        except (signing.BadSignature, Annotator.DoesNotExist):
+            return Response({"detail": "This page has expired. Reload it."}, status=403)
+        except serializers.ValidationError as error:
+            detail = f"The answer is malformed, or its comment is over {MAX_COMMENT:,} characters."
+            return Response({"detail": detail, "fields": error.detail}, status=400)
         except WorkbenchError as error:
             return Response({"detail": str(error)}, status=400)
-        lease = leases.next_lease(annotator)
-        if self.advance and (decided or lease is None):
-            self.advance(project, lease is None)
-            lease = lease or leases.next_lease(annotator)
+        lease, annotator = turn.lease, turn.annotator
+        in_quiz = lease and lease.showing.role == Role.QUIZ
         return Response(
             {
-                "task": asdict(leases.task_for(lease)) if lease else None,
-                "idle": None if lease else _why_idle(project, annotator),
-                "answered": Vote.objects.filter(lease__annotator=annotator).count(),
+                "consented": annotator.consented_at is not None,
+                "task": lease and vars(leases.task_for(lease)),
+                "quiz": annotator.quiz_answered + 1 if in_quiz else None,
+                "feedback": feedback and vars(feedback),
+                "idle": None if lease else why_idle(turn),
+                "answered": annotator.answered,
             }
         )
 
 
-def _why_idle(project: Project, annotator: Annotator) -> str:
-    if leases.available_slots(annotator).exists():
-        return "Other people are working on the remaining tasks. One may come free."
-    if project.items.filter(state=State.VALIDATING).exists():
-        return "You have done all that you can for now. The open items need other people."
-    if project.items.filter(state__in=(State.IMPORTED, State.GENERATED)).exists():
-        return "The tasks are still being prepared. The first one will appear here by itself."
-    return "No tasks are open just now."
+def _has_run_out(turn: Turn) -> bool:
+    annotator, campaign = turn.annotator, turn.campaign
+    waits = turn.lease is None and annotator.consented_at and campaign.kind == Campaign.Kind.RATE
+    return bool(waits) and not leases.barred(annotator, campaign)

@@ -1,96 +1,168 @@
-"""Storing an answer, exactly once."""
+"""Storing an answer, exactly once. The caller holds the annotator, and saves them afterwards."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db import transaction
 from django.utils import timezone
 
-from annotation.models import Annotator, Lease, Rating, Slot, Vote
-from annotation.verdicts import settle
-from corpus.models import Item, Project
-from hellaswag import verdicts
+from annotation import ballots, leases, people, slots, verdicts
+from annotation.models import Annotator, Campaign, Flag, Lease, Role, Showing, Standing, Vote
 from hellaswag.errors import WorkbenchError
+from hellaswag.verdicts import Rating
 
 
 @dataclass(frozen=True)
 class Answer:
-    """Positions count from 0, in the order that the annotator saw."""
+    """Positions count from 0, in the order that the annotator saw. A flag needs no more."""
 
-    ratings: Sequence[str]
-    best: int
-    second: int
+    token: UUID | str
+    ratings: Sequence[str] = ()
+    best: int | None = None
+    second: int | None = None
+    flag: str = ""
+    comment: str = ""
+    skip: bool = False
+    correction: bool = False  # of their last answer
+    seconds: float | None = None  # only for a simulated annotator; people are timed
 
 
-@dataclass(frozen=True)
-class Receipt:
-    vote: Vote
-    decided: bool = False  # this vote was the last one that its showing needed
+def submit(annotator: Annotator, campaign: Campaign, answer: Answer) -> Lease:
+    """Sending a lease's answer again stores nothing."""
+    # Votes on one showing take turns, so that exactly one of them is the last.
+    locked = Lease.objects.select_related("showing").select_for_update(no_key=True, of=["showing"])
+    try:
+        lease = locked.get(annotator=annotator.pk, campaign=campaign.pk, token=answer.token)
+    except Lease.DoesNotExist:
+        raise WorkbenchError("This task was not handed to you. Reload the page.") from None
+    showing = lease.showing
+    is_real = showing.role == Role.REAL
+    rows = ballots.rows_for(showing) if is_real else []
+    if (
+        any((row.showing, row.annotator) == (showing.pk, annotator.pk) for row in rows)
+        if is_real
+        else showing.votes.filter(annotator=annotator).exists()
+    ):
+        if answer.correction:
+            _correct(annotator, campaign, lease, answer)
+    elif answer.skip:
+        _skip(annotator, campaign, lease, answer.comment)
+    else:
+        _cast(annotator, campaign, lease, _vote(lease, campaign, answer), rows)
+    if annotator.current_id == lease.pk:
+        annotator.current = None
+    return lease
 
 
-def _check(answer: Answer, count: int) -> None:
-    if len(answer.ratings) != count or not set(answer.ratings) <= set(verdicts.Rating):
+def _check(answer: Answer, count: int, campaign: Campaign) -> None:
+    if campaign.kind == Campaign.Kind.CHOOSE:
+        if answer.best not in range(count):
+            raise WorkbenchError("Choose one of the endings shown.")
+        return
+    if len(answer.ratings) != count or not set(answer.ratings) <= set(Rating):
         raise WorkbenchError(f"Rate each of the {count} endings likely, unlikely or gibberish.")
-    if not (0 <= answer.best < count and 0 <= answer.second < count):
+    if answer.best is None or not {answer.best, answer.second} <= set(range(count)):
         raise WorkbenchError("Pick the best and the second best from the endings shown.")
     if answer.best == answer.second:
         raise WorkbenchError("The best and the second best must be different endings.")
-    # When all are gibberish, one of them still has to be picked.
-    if answer.ratings[answer.best] == verdicts.Rating.GIBBERISH and len(set(answer.ratings)) > 1:
-        raise WorkbenchError("You rated your best ending gibberish. Change the rating or the pick.")
+    if answer.ratings[answer.best] == Rating.GIBBERISH:
+        raise WorkbenchError(
+            "You rated your best ending gibberish. Change the rating or the pick, or choose "
+            "\N{LEFT DOUBLE QUOTATION MARK}No ending fits\N{RIGHT DOUBLE QUOTATION MARK}."
+        )
 
 
-@transaction.atomic
-def cast_vote(annotator: Annotator, token: UUID | str, answer: Answer) -> Receipt:
-    """Sending a lease's answer again returns the first one's receipt, and stores nothing."""
-    # The same lock as in `next_lease`, so a second tab cannot claim a place while this one fills.
-    Annotator.objects.select_for_update(no_key=True).get(pk=annotator.pk)
-    lease = annotator.leases.select_related("showing__campaign").filter(token=token).first()
-    if lease is None:
-        raise WorkbenchError("This task was not handed to you. Reload the page for your next one.")
-    if earlier := Vote.objects.filter(lease=lease).first():
-        return Receipt(earlier)
-    _check(answer, len(lease.order))
-    if (
-        annotator.user_id
-        and Project.objects.filter(pk=annotator.project_id, simulated=True).exists()
-    ):
-        raise WorkbenchError("This project was validated by simulation, so people cannot rate it.")
-    # Votes on one item take turns, so that exactly one of them is the last.
-    item = Item.objects.select_for_update(no_key=True).get(pk=lease.showing.item_id)
-    unfilled = list(
-        lease.showing.slots.filter(vote=None).select_for_update(no_key=True).order_by("pk")
-    )
-    vote = _store(lease, answer, Vote.Standing.COUNTED if unfilled else Vote.Standing.SURPLUS)
-    if unfilled:
-        slot = _place_for(annotator, unfilled)
-        Slot.objects.filter(pk=slot.pk).update(vote=vote, holder=None, held_until=None)
-    if len(unfilled) == 1:
-        settle(item, lease.showing)
-    return Receipt(vote, decided=len(unfilled) == 1)
-
-
-def _place_for(annotator: Annotator, unfilled: Sequence[Slot]) -> Slot:
-    """Their own. A late vote takes a free place, or else the one that was taken most recently."""
-    now = timezone.now()
-
-    def preference(slot: Slot) -> tuple[bool, bool, float]:
-        remaining = (slot.held_until - now).total_seconds() if slot.held_until else 0.0
-        return slot.holder_id == annotator.pk, remaining <= 0, remaining
-
-    return max(unfilled, key=preference)
-
-
-def _store(lease: Lease, answer: Answer, standing: Vote.Standing) -> Vote:
-    vote = Vote.objects.create(
+def _vote(lease: Lease, campaign: Campaign, answer: Answer) -> Vote:
+    seconds = answer.seconds or (timezone.now() - lease.created_at).total_seconds()
+    vote = Vote(
         lease=lease,
-        best_id=lease.order[answer.best],
-        second_id=lease.order[answer.second],
-        standing=standing,
+        showing=lease.showing,
+        annotator_id=lease.annotator_id,
+        comment=answer.comment,
+        seconds=seconds,
     )
-    Rating.objects.bulk_create(
-        Rating(vote=vote, ending_id=ending_id, value=value)
-        for ending_id, value in zip(lease.order, answer.ratings, strict=True)
-    )
+    if answer.flag:
+        if answer.flag not in Flag.values:
+            raise WorkbenchError(f"A flag is one of: {', '.join(Flag.values)}.")
+        vote.flag = answer.flag
+        return vote
+    _check(answer, len(lease.order), campaign)
+    vote.best = lease.order[answer.best]
+    if campaign.kind == Campaign.Kind.RATE:
+        vote.second = lease.order[answer.second]
+        vote.ratings = "".join(
+            r[0] for _, r in sorted(zip(lease.order, answer.ratings, strict=True))
+        )
     return vote
+
+
+def _cast(
+    annotator: Annotator, campaign: Campaign, lease: Lease, vote: Vote, rows: list[ballots.Row]
+) -> None:
+    showing = lease.showing
+    closed = showing.outcome or lease.skipped
+    room = 0 if closed else showing.wanted - ballots.counted(showing, rows)
+    vote.standing = Standing.COUNTED if room > 0 or showing.role != Role.REAL else Standing.SURPLUS
+    if annotator.excluded and vote.standing == Standing.COUNTED:
+        vote.standing = Standing.EXCLUDED
+    vote.save()
+    if showing.role == Role.QUIZ:
+        annotator.quiz_answered += 1
+        annotator.quiz_right += vote.best == 0
+        return
+    annotator.last = lease
+    annotator.answered += 1
+    annotator.changes += 1
+    people.add_to_tally(annotator, campaign, vote)
+    if showing.role == Role.CHECK:
+        return
+    needs_review = _ask_for_review(showing, vote.flag, vote.comment)
+    if vote.standing == Standing.COUNTED:
+        slots.fill(annotator, showing)
+        if room == 1:
+            cast = (showing.pk, annotator.pk, vote.standing, vote.ratings, vote.best)
+            rows.append(ballots.Row(*cast, showing.wrong, annotator.confusions))
+            verdicts.proceed(showing, campaign, rows)
+            return
+    if needs_review:
+        showing.save(update_fields=["review"])
+
+
+def _ask_for_review(showing: Showing, flag: str, comment: str) -> bool:
+    if not (showing.item_id and (flag or comment)):
+        return False
+    showing.review = Showing.Review.FLAGGED if flag else showing.review or Showing.Review.COMMENTED
+    return True
+
+
+def _skip(annotator: Annotator, campaign: Campaign, lease: Lease, comment: str) -> None:
+    # Human accuracy would be flattered if only those who felt sure answered.
+    if lease.showing.role == Role.QUIZ or campaign.kind == Campaign.Kind.CHOOSE:
+        raise WorkbenchError("This task cannot be skipped. Give your best guess.")
+    lease.skipped, lease.comment = True, comment
+    lease.save(update_fields=["skipped", "comment"])
+    slots.release(annotator, lease.showing_id)
+    if _ask_for_review(lease.showing, "", comment):
+        lease.showing.save(update_fields=["review"])
+
+
+def _correct(annotator: Annotator, campaign: Campaign, lease: Lease, answer: Answer) -> None:
+    if annotator.last_id != lease.pk or answer.skip:
+        raise WorkbenchError("Only your last answer can be corrected, and only by another answer.")
+    old = lease.showing.votes.exclude(standing=Standing.SUPERSEDED).get(lease=lease)
+    new = _vote(lease, campaign, answer)
+    said = ("ratings", "best", "second", "flag", "comment")
+    if all(getattr(old, field) == getattr(new, field) for field in said):
+        return
+    # Someone paused could otherwise try each ending until their tasks came back.
+    if lease.skipped or leases.barred(annotator, campaign):
+        raise WorkbenchError("This answer can no longer be corrected.")
+    new.standing, new.seconds = old.standing, old.seconds
+    Vote.objects.filter(pk=old.pk).update(standing=Standing.SUPERSEDED)
+    new.save()
+    annotator.changes += 1
+    people.tally_again(annotator)
+    if _ask_for_review(lease.showing, new.flag, new.comment):
+        lease.showing.save(update_fields=["review"])
+    if lease.showing.role == Role.REAL and new.standing == Standing.COUNTED:
+        verdicts.reconsider_votes_on(lease.showing)

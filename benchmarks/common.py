@@ -3,8 +3,10 @@
 import argparse
 import os
 import platform
+import subprocess
 import sys
 import time
+import venv
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,3 +64,16 @@ def report(results: Sequence[Result], check: bool) -> None:
         print(f"| {result.work} | {result.figures} | {result.target} | {met} |")
     if check and not all(result.met for result in results):
         sys.exit(1)
+
+
+def yardstick(requirement: str) -> Path:
+    """The `bin` folder of an environment with another project's package, made on first use."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    folder = cache / "hellaswag-benchmarks" / requirement
+    if not (folder / "installed").exists():
+        note(f"Installing {requirement} into {folder}.")
+        venv.create(folder, with_pip=True, clear=True)
+        install = [folder / "bin" / "pip", "install", "-q", requirement, "gunicorn"]
+        subprocess.run([*map(str, install)], check=True, stdout=sys.stderr)
+        (folder / "installed").touch()
+    return folder / "bin"

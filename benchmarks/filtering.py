@@ -3,11 +3,12 @@
 It needs no Django. With --random-weights it needs no download either.
 """
 
+import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
@@ -19,6 +20,7 @@ from transformers import StoppingCriteriaList
 from benchmarks.common import Result, note, parser, real_prompts, report, timed
 from benchmarks.hardness import time_to_hardness
 from benchmarks.random_models import save_random_models
+from hellaswag.batches import chunks
 from hellaswag.discriminators.base import Question
 from hellaswag.neural import devices, loading
 from hellaswag.neural.generator import TOKENS_A_SENTENCE, Generator
@@ -28,6 +30,7 @@ from hellaswag.screening import Prompt, screen
 from hellaswag.settings import Encoder
 from hellaswag.text import is_finished
 
+T = TypeVar("T")
 DRAFTS, TOP_P = 32, 0.98
 DEVICE = devices.best_device()
 
@@ -60,23 +63,38 @@ def ratio(work: str, ours: float, baseline: float, target: float) -> Result:
     return Result(work, figures, f"{target}x", ours >= target * baseline)
 
 
+def in_turns(works: Sequence[Callable[[Sequence[T]], int]], things: Sequence[T]) -> list[float]:
+    """Each work's count a second. They take turns on parts, so that a busy spell slows all."""
+    totals = np.zeros((len(works), 2))
+    for work in works:
+        work(things[:1])  # warming up
+    for part in chunks(things, len(things) // 3):
+        totals += [timed(functools.partial(work, part)) for work in works]
+    return list(totals[:, 0] / totals[:, 1])
+
+
 def generation(name: str, prompts: Sequence[Prompt]) -> Result:
-    def rate(some: Sequence[Prompt], drafts: list[list[str]], seconds: float) -> float:
-        return sum(len(screen(p, texts)) for p, texts in zip(some, drafts, strict=True)) / seconds
+    """Both sample from the whole vocabulary."""
+
+    def usable(some: Sequence[Prompt], drafts: list[list[str]]) -> int:
+        return sum(len(screen(prompt, texts)) for prompt, texts in zip(some, drafts, strict=True))
 
     torch.manual_seed(0)
     model, tokenizer = loading.load(name, "generator")
     model.to(DEVICE)
     generator = Generator.load(name)
-    plain_drafts(model, tokenizer, prompts[:1])  # both are warmed up first
-    generator.draft(prompts[:1], DRAFTS, TOP_P, 0)
-    baseline = rate(prompts, *timed(lambda: plain_drafts(model, tokenizer, prompts)))
-    ours = rate(prompts, *timed(lambda: generator.draft(prompts, DRAFTS, TOP_P, 0)))
+    ours, baseline = in_turns(
+        [
+            lambda some: usable(some, generator.draft(some, DRAFTS, TOP_P, 0)),
+            lambda some: usable(some, plain_drafts(model, tokenizer, some)),
+        ],
+        prompts,
+    )
     return ratio("Usable endings a second", ours, baseline, 4)
 
 
 @torch.inference_mode()
-def plain_scores(model: Any, tokenizer: Any, questions: Sequence[Question]) -> None:
+def plain_scores(model: Any, tokenizer: Any, questions: Sequence[Question]) -> int:
     """A float32 cross-encoder over length-sorted batches."""
     pairs = [(question.context, ending) for question in questions for ending in question.endings]
     encoded = tokenizer(*map(list, zip(*pairs, strict=True)))
@@ -84,6 +102,7 @@ def plain_scores(model: Any, tokenizer: Any, questions: Sequence[Question]) -> N
     for batch in devices.by_tokens(lengths, devices.token_budget(DEVICE)):
         rows = {key: [column[index] for index in batch] for key, column in encoded.items()}
         model(**tokenizer.pad(rows, return_tensors="pt").to(DEVICE)).last_hidden_state.mean(1).cpu()
+    return len(pairs)
 
 
 def scoring(name: str, prompts: Sequence[Prompt], others: Sequence[Prompt]) -> list[Result]:
@@ -106,16 +125,19 @@ def scoring(name: str, prompts: Sequence[Prompt], others: Sequence[Prompt]) -> l
     fast.fit([Question("", q.context, q.endings[:4]) for q in questions], 0)
     reference = Transformer(Encoder(name, QUICK.filtering.encoder.training), exact=True)
     reference.set_weights(fast.get_weights())
-    plain_scores(model, tokenizer, questions[:2])
-    fast.score(questions[:2])
-    count = len(questions) * DRAFTS
-    baseline = count / timed(lambda: plain_scores(model, tokenizer, questions))[1]
-    scores, seconds = timed(lambda: fast.score(questions))
+    ours, baseline = in_turns(
+        [
+            lambda some: sum(map(len, fast.score(some))),
+            lambda some: plain_scores(model, tokenizer, some),
+        ],
+        questions,
+    )
+    scores = fast.score(questions[:16])
     alone = [Question("", q.context, [ending]) for q in questions[:16] for ending in q.endings]
     exact = np.concatenate(reference.score(alone)).reshape(-1, DRAFTS)
     agreement = np.mean([spearmanr(a, b).statistic for a, b in zip(exact, scores, strict=False)])
     return [
-        ratio("Candidates scored a second", count / seconds, baseline, 4),
+        ratio("Candidates scored a second", ours, baseline, 4),
         Result(
             "Rank correlation with float32, one ending at a time",
             f"{agreement:.4f}",
@@ -140,7 +162,7 @@ def main() -> None:
     ):
         note(f"On {DEVICE}, in {devices.fast_dtype(DEVICE)}.")
         results = [
-            generation(generator, prompts[:16]),
+            generation(generator, prompts[:18]),
             *scoring(encoder, prompts[:96], prompts[96:]),
         ]
     if arguments.full:

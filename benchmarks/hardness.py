@@ -16,12 +16,11 @@ from hellaswag.neural.embedding import embed_pools
 from hellaswag.neural.generator import Generator
 from hellaswag.presets import PAPER, QUICK
 from hellaswag.screening import Prompt, screen
-from hellaswag.settings import Stage
+from hellaswag.settings import Encoder, Stage, Training
 
-# With our own fast transformer in place of a plain one, which only makes it harder to beat.
-BASELINE = replace(
-    PAPER.filtering, stages=(Stage(("transformer",), 15, 5),), encoder=QUICK.filtering.encoder
-)
+# A plain float32 cross-encoder for the published three epochs, at a rate that suits MiniLM.
+_ENCODER = Encoder(QUICK.filtering.encoder.model, Training(3, 32, (5e-5, 2e-4)), 128, fast=False)
+BASELINE = replace(PAPER.filtering, stages=(Stage(("transformer",), 15, 5),), encoder=_ENCODER)
 
 
 def _write_pools(prompts: Sequence[Prompt]) -> Iterator[tuple[Prompt, list[str]]]:
@@ -73,12 +72,12 @@ def _judged(label: str, cases: Sequence[Case]) -> float:
 
 
 def _quick_stages(cases: list[Case]) -> Iterator[tuple[list[Case], float]]:
-    """The cases after each stage, and that stage's seconds, with embedding counted when needed."""
+    """The cases after each stage, and that stage's seconds, with embedding counted in the first."""
     settings, total = QUICK.filtering, len(cases)
     for stage in settings.stages:
         started = time.perf_counter()
-        if settings.embedder and "embeddings" in stage.discriminators and cases[0].vectors is None:
-            embedded = embed_pools(settings.embedder, [(c.prompt, c.candidates) for c in cases])
+        if not cases[0].vectors:
+            embedded = embed_pools(settings.frozen, [(c.prompt, c.candidates) for c in cases])
             cases = [
                 replace(case, vectors=vectors, barred=frozenset(paraphrases))
                 for case, (vectors, paraphrases) in zip(cases, embedded, strict=True)

@@ -21,7 +21,9 @@ from hellaswag.settings import Stage
 CANDIDATES = 100
 SETTINGS = replace(
     QUICK,
-    filtering=replace(QUICK.filtering, stages=(Stage(("overlap", "ngrams"), 1, 5),), embedder=None),
+    filtering=replace(
+        QUICK.filtering, stages=(Stage(("overlap", "ngrams"), 1, 5),), embedder=None, reader=None
+    ),
 )
 
 

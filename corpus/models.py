@@ -35,6 +35,7 @@ class Project(models.Model):
 class Member(models.Model):
     class Role(models.TextChoices):
         OWNER = "owner"
+        REVIEWER = "reviewer"
         ANNOTATOR = "annotator"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="members")
@@ -79,7 +80,10 @@ class Reason(models.TextChoices):
     FEW_CANDIDATES = "few_candidates", "Too few usable wrong endings"
     NO_HARD_CANDIDATE = "no_hard_candidate", "No candidate fooled the discriminators"
     BAD_TRUE_ENDING = "bad_true_ending", "People rated the true ending gibberish"
-    NO_RESERVES = "no_reserves", "It ran out of reserves"
+    FLAGGED = "flagged", "People found its context broken, or no ending that fits"
+    REVIEWER = "reviewer", "A reviewer dropped it"
+    USED_AS_CHECK = "used_as_check", "Its source went into the quiz or a hidden check"
+    NO_RESERVES = "no_reserves", "It was not approved, and had no reserves left"
     TOO_MANY_SHOWINGS = "too_many_showings", "It was not approved in the showings allowed"
 
 
@@ -159,7 +163,7 @@ class Ending(models.Model):
     item = models.ForeignKey(Item, models.CASCADE, related_name="endings")
     position = models.PositiveIntegerField(null=True)  # in the pool; null for the true ending
     text = models.TextField()
-    verdict = models.CharField(
+    verdict = models.CharField(  # of a wrong ending; the true one's is its showing's outcome
         max_length=10, choices=[(v.value, v.value) for v in Verdict], blank=True
     )
     first_shown_at = models.DateTimeField(auto_now_add=True)

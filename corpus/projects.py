@@ -47,6 +47,11 @@ def owned_projects(user: User | AnonymousUser) -> QuerySet[Project]:
     return _projects(user, [Member.Role.OWNER])
 
 
+def reviewed_projects(user: User | AnonymousUser) -> QuerySet[Project]:
+    """Where the user may see the answers of items that people have rated, and decide on them."""
+    return _projects(user, [Member.Role.OWNER, Member.Role.REVIEWER])
+
+
 def joined_projects(user: User | AnonymousUser) -> QuerySet[Project]:
     """Where the user may rate."""
     return _projects(user, Member.Role.values)

@@ -114,35 +114,6 @@ class BuildForm(forms.Form):
         )
 
 
-class PolicyForm(forms.Form):
-    votes_per_item = forms.IntegerField(
-        label="People for each item", min_value=1, max_value=25, help_text="1 if you work alone."
-    )
-    allow_repeats = forms.BooleanField(
-        label="A person may see an item or its source again",
-        required=False,
-        help_text="A small team needs this. It can give answers away, so releases record it.",
-    )
-    max_showings = forms.IntegerField(
-        label="Showings before an item is dropped", min_value=1, max_value=10
-    )
-    batch_size = forms.IntegerField(label="Items in a batch", min_value=1, max_value=5000)
-    target = forms.IntegerField(
-        label="Stop at this many approved items",
-        min_value=1,
-        max_value=10**9,
-        required=False,
-        help_text="Leave empty to go on until nothing is left.",
-    )
-    retrain_every = forms.IntegerField(
-        label="Retrain after this many approvals",
-        min_value=1,
-        max_value=10**9,
-        required=False,
-        help_text="Leave empty to retrain only by the button.",
-    )
-
-
 class MemberForm(forms.Form):
     username = forms.CharField(max_length=150)
     role = forms.ChoiceField(choices=Member.Role.choices, initial=Member.Role.ANNOTATOR)

@@ -7,8 +7,11 @@ database holds.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+import numpy as np
+
 from corpus.lineups import append_lineups
-from corpus.models import UNSENT, Ending, Item, Lineup, Reason, State
+from corpus.models import UNSENT, Ending, Item, Lineup, Project, Reason, State
+from corpus.projects import lock_project
 from filtering.models import Vectors
 from hellaswag.batches import chunks
 from hellaswag.filtering.cases import Case, Load
@@ -47,8 +50,17 @@ def _load(project_id: int, numbers: Sequence[int], pinned: Mapping[int, int]) ->
             wrong=tuple(lineup.wrong) if lineup else (),
             reserves=tuple(lineup.reserves) if lineup else (),
             barred=frozenset(rejected[item.pk]).union(frozen.paraphrases if frozen else ()),
-            vectors=frozen.array if frozen else None,
+            vectors={
+                name: _covering(array, item.pool.candidates)
+                for name, array in (frozen.arrays if frozen else {}).items()
+            },
         )
+
+
+def _covering(vectors: np.ndarray, candidates: Sequence[str]) -> np.ndarray:
+    """An ending that a reviewer wrote came after the embedding, and gets the pool's mean."""
+    missing = 1 + len(candidates) - len(vectors)
+    return np.pad(vectors, ((0, missing), (0, 0)), "mean") if missing else vectors
 
 
 def _rejected(ids: Sequence[int]) -> defaultdict[int, set[int]]:
@@ -79,6 +91,7 @@ def store_lineups(
     """
     changed = {old.key: (old, new) for old, new in proposals if _lineup(old) != _lineup(new)}
     stored = set()
+    lock_project(Project(pk=project_id))  # an exclusion locks many items too, in another order
     for chunk in chunks(sorted(changed)):
         items = Item.objects.filter(project=project_id, number__in=chunk).order_by("number")
         locked = list(items.select_for_update(no_key=True))

@@ -2,13 +2,14 @@
 
 from corpus.models import Item
 from filtering.models import Run, Vectors
-from hellaswag.settings import Encoder
+from hellaswag.settings import Filtering
 from jobs.models import Queue
 from jobs.steps import Commit, Context, Next, job_kind
 
 
-def encoder_label(encoder: Encoder) -> str:
-    return f"{encoder.model}@{encoder.revision}"
+def encoder_label(settings: Filtering) -> str:
+    """Equal for runs that can share stored vectors."""
+    return " ".join(f"{e.model}@{e.revision}:{e.layers}" for e in settings.frozen.values())
 
 
 @job_kind("embed", "Embed candidates", Queue.GPU)
@@ -16,18 +17,16 @@ def embed(context: Context) -> Commit:
     from hellaswag.neural.embedding import embed_pools
 
     progress = context.announce("Embedding the candidates", 0, 1)
-    encoder = Run.objects.get(pk=context.params["run"]).settings.filtering.embedder
-    if encoder is None:
-        raise ValueError("This run has no embedder.")
+    settings = Run.objects.get(pk=context.params["run"]).settings.filtering
     shard = Item.objects.filter(pk__in=context.params["items"])
     items = list(shard.select_related("pool").order_by("number"))
     results = embed_pools(
-        encoder, [(item.prompt, item.pool.candidates) for item in items], progress
+        settings.frozen, [(item.prompt, item.pool.candidates) for item in items], progress
     )
     rows = [
         Vectors(
             item=item,
-            encoder=encoder_label(encoder),
+            encoder=encoder_label(settings),
             packed=Vectors.pack(vectors),
             paraphrases=paraphrases,
         )

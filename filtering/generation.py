@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from corpus.models import Item, Pool, Project, Reason, Split, State
 from filtering import artifacts, preflight
-from filtering.models import Run
+from filtering.models import Run, Vectors
 from hellaswag.batches import chunks
 from hellaswag.leaks import Exposure, find_leaks
 from hellaswag.screening import Prompt, screen
@@ -26,11 +26,22 @@ if TYPE_CHECKING:
 
 SHARD = 256  # items in one job; shards spread over the workers
 STEP = 32  # items between two commits
+THIN = 8  # candidates
 TUNING_SHARE = 0.25
 
 
 def awaiting_pools(project: Project) -> QuerySet[Item]:
     return project.items.filter(state=State.IMPORTED)
+
+
+def discard_thin_pools(project: Project) -> None:
+    """Let another generator try the items for which the last one wrote almost nothing usable."""
+    unused = Pool.objects.filter(item__project=project, item__lineup=None).exclude(generator="")
+    unused = unused.filter(item__reason__in=("", Reason.FEW_CANDIDATES))
+    for chunk in chunks([p.pk for p in unused.iterator() if len(p.candidates) < THIN]):
+        Vectors.objects.filter(pk__in=chunk).delete()
+        Pool.objects.filter(pk__in=chunk).delete()
+        Item.objects.filter(pk__in=chunk).update(state=State.IMPORTED, reason="")
 
 
 def set_aside_leaks(project: Project) -> None:

@@ -1,7 +1,8 @@
-import io
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
+import safetensors.numpy
 from django.db import models
 
 from corpus.models import Item, Project
@@ -78,11 +79,9 @@ class Vectors(models.Model):
         return f"vectors {self.pk}"
 
     @staticmethod
-    def pack(array: np.ndarray) -> bytes:
-        buffer = io.BytesIO()
-        np.save(buffer, array.astype(np.float16), allow_pickle=False)
-        return buffer.getvalue()
+    def pack(arrays: Mapping[str, np.ndarray]) -> bytes:
+        return safetensors.numpy.save({name: a.astype(np.float16) for name, a in arrays.items()})
 
     @property
-    def array(self) -> np.ndarray:
-        return np.asarray(np.load(io.BytesIO(self.packed), allow_pickle=False))
+    def arrays(self) -> dict[str, np.ndarray]:
+        return safetensors.numpy.load(bytes(self.packed))

@@ -12,6 +12,10 @@ from hellaswag.settings import Encoder, Generation, Settings
 FEWEST_ITEMS = 40
 FEWEST_SOURCES = 10
 LOOSE_BELOW = 500
+_THIN = (
+    " Another {} had too few usable candidates. Build again with more drafts, or with a generator "
+    "that knows the text's language."
+)
 
 
 def require_enough(items: int, sources: int, thin: Sized = ()) -> None:
@@ -20,8 +24,7 @@ def require_enough(items: int, sources: int, thin: Sized = ()) -> None:
         raise WorkbenchError(
             f"Too few items to filter: {items} from {sources} source(s). Filtering trains on some "
             f"sources and tests on others, so it needs at least {FEWEST_ITEMS} items from "
-            f"{FEWEST_SOURCES} sources."
-            + (f" Another {len(thin)} had too few usable candidates." if thin else "")
+            f"{FEWEST_SOURCES} sources." + (_THIN.format(len(thin)) if thin else "")
         )
 
 
@@ -52,7 +55,11 @@ def pin_models(settings: Settings, *, generator: bool) -> Settings:
         server_for(generation).check()
     elif generator:
         generation = replace(generation, revision=resolve(generation.model, "generator"))
-    encoders = [filtering.encoder, filtering.embedder, *(j.encoder for j in settings.judges)]
+    encoders = [
+        filtering.encoder,
+        *filtering.frozen.values(),
+        *(j.encoder for j in settings.judges),
+    ]
     names = dict.fromkeys(encoder.model for encoder in encoders if encoder)
     revisions = {name: resolve(name, "encoder") for name in names}
 
@@ -66,6 +73,7 @@ def pin_models(settings: Settings, *, generator: bool) -> Settings:
             filtering,
             encoder=pin(filtering.encoder),
             embedder=filtering.embedder and pin(filtering.embedder),
+            reader=filtering.reader and pin(filtering.reader),
         ),
         judges=tuple(replace(j, encoder=j.encoder and pin(j.encoder)) for j in settings.judges),
     )

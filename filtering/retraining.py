@@ -65,12 +65,9 @@ def _pin(context: Context) -> Commit:
     items, settings = _filtered_here(project), source.settings.filtering
     names = settings.stages[-1].discriminators
     in_play = items.filter(state__in=(State.FILTERED, State.VALIDATING, State.APPROVED))
-    if (
-        settings.embedder
-        and in_play.exclude(vectors__encoder=encoder_label(settings.embedder)).exists()
-    ):
+    if settings.frozen and in_play.exclude(vectors__encoder=encoder_label(settings)).exists():
         # Some items come from a run with other settings, and have no such vectors.
-        names = tuple(name for name in names if name != "embeddings")
+        names = tuple(name for name in names if name not in settings.frozen) or ("ngrams",)
     compared = items.filter(state=State.APPROVED).exclude(split=Split.TRAIN)
     if previous:
         # The old model may have chosen any ending first shown since it was trained, and would be

@@ -23,7 +23,7 @@ from jobs.models import Queue
 from jobs.steps import Child, Commit, Context, Next, job_kind
 
 ASSIGNED_A_STEP = 1024
-EMBEDDING_SHARE = 0.15
+EMBEDDING_SHARE = 0.55
 
 
 def filterable(project: Project) -> QuerySet[Item]:
@@ -44,8 +44,8 @@ def _start(context: Context) -> Commit:
     items = filterable(project).order_by("number")
     numbers = list(items.values_list("number", flat=True))
     unembedded: list[int] = []
-    if embedder := settings.filtering.embedder:
-        embedded = Vectors.objects.filter(encoder=encoder_label(embedder)).values("item")
+    if settings.filtering.frozen:
+        embedded = Vectors.objects.filter(encoder=encoder_label(settings.filtering)).values("item")
         unembedded = list(items.exclude(pk__in=embedded).values_list("pk", flat=True))
 
     def commit() -> Next:

@@ -12,12 +12,15 @@ _SIZES = {
     "HuggingFaceTB/SmolLM2-360M": 362,
     "sentence-transformers/all-MiniLM-L6-v2": 11,
     "intfloat/e5-small-v2": 21,
+    "distilbert/distilroberta-base": 42,
     "FacebookAI/roberta-base": 85,
     "google-bert/bert-base-uncased": 85,
     "answerdotai/ModernBERT-base": 110,
     "google-bert/bert-large-uncased": 302,
 }
-_UNKNOWN_SIZE = 125
+UNKNOWN_SIZE = 125
+_PLAIN_ENCODERS = {"answerdotai/ModernBERT-base"}  # listed above, but unable to share a context
+_LINEAR_ROUND = 1e8  # for an item, as the arithmetic that would take as long
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,12 @@ class Corpus:
 
 
 def _a_token(model: str) -> float:
-    return 2e6 * _SIZES.get(model, _UNKNOWN_SIZE)
+    return 2e6 * _SIZES.get(model, UNKNOWN_SIZE)
+
+
+def unknown_models(settings: Settings) -> list[str]:
+    names = (settings.generation.model, settings.filtering.encoder.model)
+    return [name for name in names if name not in _SIZES]
 
 
 def _trained_items(training: Training, items: float) -> float:
@@ -43,18 +51,20 @@ def generation_flops(settings: Generation, corpus: Corpus) -> float:
     if settings.folds:
         tuned = _trained_items(settings.training, corpus.items * (1 - 1 / settings.folds))
         tokens += settings.folds * tuned * (corpus.context_tokens + corpus.ending_tokens)
-    return tokens * _a_token(settings.model)
+    narrowed = settings.narrow and settings.folds
+    return tokens * _a_token(settings.model) * (0.6 if narrowed else 1)
 
 
 def _round_flops(
     name: str, encoder: Encoder | None, corpus: Corpus, folds: int, scored: int
 ) -> float:
     if encoder is None or name not in ("transformer", "endings-only"):
-        return 0.0
+        return corpus.items * _LINEAR_ROUND * (10 if name == "stylistic" else 1)
+    shares = encoder.fast and encoder.model not in _PLAIN_ENCODERS
     context = corpus.context_tokens if name == "transformer" else 0.0
 
     def tokens(endings: int) -> float:
-        return endings * corpus.ending_tokens + context * (1 if encoder.fast else endings)
+        return endings * corpus.ending_tokens + context * (1 if shares else endings)
 
     held_out = corpus.items / folds
     training = _trained_items(encoder.training, corpus.items - held_out) * tokens(4)
@@ -65,8 +75,8 @@ def build_flops(settings: Settings, corpus: Corpus) -> float:
     """If no stage stops early."""
     filtering, drafts = settings.filtering, settings.generation.drafts
     total = generation_flops(settings.generation, corpus)
-    if filtering.embedder:
-        total += corpus.items * drafts * corpus.ending_tokens * _a_token(filtering.embedder.model)
+    for encoder in filtering.frozen.values():  # in low precision, at about twice the speed
+        total += corpus.items * drafts * corpus.ending_tokens * _a_token(encoder.model) / 2
     scored = drafts if filtering.published else 12
     for stage in filtering.stages:
         for name in stage.discriminators:

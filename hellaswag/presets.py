@@ -8,11 +8,12 @@ from hellaswag.settings import Encoder, Filtering, Generation, Judge, Settings, 
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 # Cheapest first.
-DISCRIMINATORS = ("overlap", "ngrams", "embeddings", "stylistic", "endings-only", "transformer")
-_CHEAP = DISCRIMINATORS[:3]
+_CHEAP = ("overlap", "ngrams", "embeddings", "fluency")
+DISCRIMINATORS = (*_CHEAP, "stylistic", "endings-only", "transformer")
 
 _SMALL_TRAINING = Training(1, 8, (1e-4, 2e-4), least_updates=30, dropout=False)
 _SMALL = Encoder(_MINILM, _SMALL_TRAINING)
+_READER = Encoder("distilbert/distilroberta-base", _SMALL_TRAINING, layers=5)
 _SMALL_JUDGE = Training(2, 16, (1e-4, 1e-4), least_updates=20, dropout=False)
 
 QUICK = Settings(
@@ -27,22 +28,26 @@ QUICK = Settings(
     ),
     Filtering(
         (
-            Stage(_CHEAP, rounds=40, folds=5, set_aside=0.10),
-            Stage((*_CHEAP, "transformer"), rounds=9, folds=3, set_aside=0.15),
+            Stage(_CHEAP, rounds=60, folds=5, set_aside=0.16),
+            Stage((*_CHEAP, "transformer"), rounds=3, folds=3, set_aside=0.18),
         ),
         encoder=_SMALL,
         embedder=_SMALL,
+        reader=_READER,
         max_training_items=30_000,
     ),
     (
         Judge("tfidf"),
         Judge("endings-only", Encoder("intfloat/e5-small-v2", _SMALL_JUDGE)),
-        Judge("transformer", Encoder(_MINILM, _SMALL_JUDGE)),
+        # A full cross-encoder, which can see what the filter's shared context hides from it.
+        Judge("transformer", Encoder(_MINILM, _SMALL_JUDGE, fast=False)),
     ),
 )
 
 _BASE_TRAINING = Training(2, 32, (2e-5, 6e-5), least_updates=100)
-_BASE_JUDGE = Encoder("FacebookAI/roberta-base", Training(3, 32, (2e-5, 2e-5), least_updates=100))
+_BASE_JUDGE = Encoder(
+    "google-bert/bert-base-uncased", Training(3, 32, (2e-5, 2e-5), least_updates=100), fast=False
+)
 _MODERN = Encoder("answerdotai/ModernBERT-base", _BASE_TRAINING, max_tokens=256)
 
 STANDARD = Settings(
@@ -62,6 +67,7 @@ STANDARD = Settings(
         ),
         encoder=_MODERN,
         embedder=_SMALL,
+        reader=_READER,
         max_training_items=30_000,
     ),
     (Judge("tfidf"), Judge("endings-only", _BASE_JUDGE), Judge("transformer", _BASE_JUDGE)),
@@ -113,6 +119,7 @@ def customise(
     discriminator: str | None = None,
     discriminators: tuple[str, ...] | None = None,
     rounds: int | None = None,
+    paraphrase_screen: bool = True,
     judges: bool = True,
 ) -> Settings:
     """A preset with some choices replaced. `rounds` caps each stage; `discriminators` makes one."""
@@ -132,6 +139,10 @@ def customise(
         chosen = tuple(name for name in DISCRIMINATORS if name in discriminators)
         stages = (replace(stages[-1], discriminators=chosen),)
     embeds = any("embeddings" in stage.discriminators for stage in stages)
+    reads = any("fluency" in stage.discriminators for stage in stages)
+    if embeds and not paraphrase_screen:
+        raise WorkbenchError("Skipping the paraphrase screen needs a panel without 'embeddings'.")
+    embeds |= paraphrase_screen and not filtering.published
     return replace(
         settings,
         generation=replace(
@@ -146,6 +157,7 @@ def customise(
             stages=tuple(replace(stage, rounds=rounds or stage.rounds) for stage in stages),
             encoder=replace(filtering.encoder, model=discriminator or filtering.encoder.model),
             embedder=(filtering.embedder or _SMALL) if embeds else None,
+            reader=(filtering.reader or _READER) if reads else None,
         ),
         judges=settings.judges if judges else (),
     )

@@ -35,6 +35,7 @@ class Encoder:
     max_tokens: int = 160
     # Encode a context once for many endings, freeze the embeddings, use low precision on a CPU too.
     fast: bool = True
+    layers: int | None = None  # keep only the lowest
     revision: str | None = None
 
 
@@ -51,11 +52,18 @@ class Filtering:
     stages: tuple[Stage, ...]
     encoder: Encoder
     embedder: Encoder | None = None  # for the 'embeddings' discriminator and the paraphrase screen
+    reader: Encoder | None = None  # a masked language model, for the 'fluency' discriminator
     # The procedure as published: a fresh split each round, every candidate scored, no early stop.
     published: bool = False
     assigned: int = 3  # wrong endings an item holds during filtering
     weighted: bool = False  # draw swaps by exp(logit) instead of uniformly
     max_training_items: int | None = None  # bounds a round's memory
+
+    @property
+    def frozen(self) -> dict[str, Encoder]:
+        """The encoders that run once over every candidate, by the discriminator that they feed."""
+        named = {"embeddings": self.embedder, "fluency": self.reader}
+        return {name: encoder for name, encoder in named.items() if encoder}
 
 
 @dataclass(frozen=True)

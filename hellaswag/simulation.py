@@ -14,6 +14,7 @@ class Profile(StrEnum):
     CARELESS = "careless"
     RANDOM = "random"
     ALWAYS_FIRST = "always-first"
+    ALWAYS_LONGEST = "always-longest"
 
 
 # The order in which a simulated crowd is recruited, over and over.
@@ -31,12 +32,22 @@ _WRONG_ENDINGS = (0.15, 0.70, 0.15)  # the shares that everyone perceives at eac
 
 
 def simulate_answer(
-    profile: Profile, endings: Sequence[str], true: int, rng: np.random.Generator
+    profile: Profile,
+    endings: Sequence[str],
+    true: int,
+    rng: np.random.Generator,
+    *,
+    vetted: bool = False,
 ) -> tuple[list[Rating], int, int]:
-    """Ratings, best and second best, for endings in the order shown."""
-    if profile == Profile.ALWAYS_FIRST:
-        return [Rating.LIKELY] + [Rating.UNLIKELY] * (len(endings) - 1), 0, 1
-    levels = np.array([derive_rng(text).choice(3, p=_WRONG_ENDINGS) for text in endings])
+    """Ratings, best and second best, for endings in the order shown.
+
+    `vetted` marks a check or a released item, whose wrong endings are all merely unlikely.
+    """
+    if profile in (Profile.ALWAYS_FIRST, Profile.ALWAYS_LONGEST):
+        places = range(len(endings))
+        pick = 0 if profile == Profile.ALWAYS_FIRST else max(places, key=lambda p: len(endings[p]))
+        return [_SCALE[1 + (p == pick)] for p in places], pick, (pick + 1) % len(endings)
+    levels = np.array([1 if vetted else derive_rng(e).choice(3, p=_WRONG_ENDINGS) for e in endings])
     levels[true] = 2
     slips = rng.random(len(endings)) < _SLIPS[profile]
     levels[slips] = rng.integers(3, size=slips.sum())

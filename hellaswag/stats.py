@@ -29,6 +29,8 @@ def four_way(scores: Sequence[float] | np.ndarray) -> float:
     first place is shared, so a model that scores everything alike gets 25%.
     """
     true, *wrong = scores
+    if not wrong:
+        raise ValueError("Accuracy needs a wrong ending.")
     below = sum(1 for score in wrong if score < true)
     tied = sum(1 for score in wrong if score == true)
     shown = min(3, len(wrong))

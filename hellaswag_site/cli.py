@@ -2,8 +2,10 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from pathlib import Path
 
@@ -22,6 +24,12 @@ def _whole(least: int, most: int = 2**31 - 1) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def _confidence(text: str) -> float:
+    if not re.fullmatch(r"0?\.[5-9]\d*", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a fraction from 0.5 to below 1")
+    return float(text)
 
 
 def _names(text: str) -> tuple[str, ...]:
@@ -53,23 +61,28 @@ def _model_options(parser: Parser) -> None:
         help=f"filter with only these of: {', '.join(DISCRIMINATORS)}",
     )
     add("--rounds", type=_whole(1, 1000), metavar="N", help="the most rounds in each stage")
+    add("--no-paraphrase-screen", action="store_true", help="with --panel: embed nothing")
     add("--no-judges", action="store_true", help="skip the final check by fresh judges")
 
 
 def _policy_options(parser: Parser) -> None:
     add = parser.add_argument
-    add("--votes", type=_whole(1, 25), metavar="N", help="for each showing of an item (default 3)")
+    switch = argparse.BooleanOptionalAction
+    add("--min-votes", type=_whole(1, 25), metavar="N", help="for each showing (default 2)")
+    add("--max-votes", type=_whole(1, 25), metavar="N", help="while in doubt (default 7)")
+    add("--votes", type=_whole(1, 25), metavar="N", help="both of those at once")
+    add("--confidence", type=_confidence, metavar="P", help="at which to stop (default 0.9)")
+    add("--majority", action=switch, help="count votes alike, instead of weighing them")
+    add("--quiz-size", type=_whole(0, 20), metavar="N", help="questions (default 5)")
+    add("--check-every", type=_whole(0, 100), metavar="N", help="tasks (default 10; 0: never)")
+    add("--pause-careless", action=switch, help="give flagged people no tasks (the default)")
     add(
         "--max-showings",
         type=_whole(1, 10),
         metavar="N",
         help="before an item is dropped (default 3)",
     )
-    add(
-        "--allow-repeats",
-        action=argparse.BooleanOptionalAction,
-        help="a person may see a source twice",
-    )
+    add("--allow-repeats", action=switch, help="a person may see a source twice")
     add("--batch-size", type=_whole(1, 5000), metavar="N", help="items sent at a time")
     add("--target", type=_whole(0), metavar="N", help="stop at N approved items (0: never)")
     add("--retrain-every", type=_whole(0), metavar="N", help="approvals (0: never)")
@@ -83,7 +96,7 @@ def build_parser() -> Parser:
 
     def command(name: str, handler: str, summary: str, *, project: bool = True) -> Parser:
         sub = commands.add_parser(name, help=summary, description=summary)
-        sub.set_defaults(handler=handler)
+        sub.set_defaults(handler=handler, command=name)
         sub.add_argument("--json", action="store_true", help="print the result as one JSON object")
         if project:
             sub.add_argument("--project", required=True, metavar="NAME")
@@ -120,6 +133,24 @@ def build_parser() -> Parser:
     export.add_argument("--no-judges", action="store_true", help="skip the check by fresh judges")
     export.add_argument("--version", type=_whole(1), metavar="N", help="write an earlier release")
 
+    aggregate = command("aggregate", "files.aggregate", "Turn votes into labels.", project=False)
+    aggregate.add_argument("file", type=Path, help="CSV or JSONL with item, worker and label")
+    aggregate.add_argument("--replay", action="store_true", help="stop early, as a campaign does")
+    aggregate.add_argument("--majority", action="store_true", help="count votes alike")
+    aggregate.add_argument("--encoding", help="for a file that is not Unicode")
+    command("annotators", "quality.annotators", "List annotators and their reliability.")
+    for name, summary in (
+        ("exclude", "Stop counting an annotator's votes, and ask others."),
+        ("trust", "Let an annotator work despite the quiz or a flag."),
+    ):
+        change = command(name, "quality.change_annotator", summary)
+        change.add_argument("annotator", help="a username, or an id from `annotators`")
+        change.add_argument("--undo", action="store_true")
+    command("faults", "quality.faults", "Print what people found wrong with items, as CSV.")
+    measure = command("measure", "quality.measure", "Measure human accuracy on a release.")
+    measure.add_argument("--version", type=_whole(1), metavar="N", help="default: the latest")
+    measure.add_argument("--items", type=_whole(1, 10_000), default=200, metavar="N")
+
     command("status", "inspecting.status", "Show where a project stands.")
     command("projects", "inspecting.projects", "List the projects.", project=False)
     command("jobs", "inspecting.jobs", "List a project's jobs.")
@@ -129,7 +160,7 @@ def build_parser() -> Parser:
         )
 
     invite = command("invite", "people.invite", "Add a member, with an account if they have none.")
-    invite.add_argument("--role", choices=("annotator", "owner"), default="annotator")
+    invite.add_argument("--role", choices=("annotator", "reviewer", "owner"), default="annotator")
     link = command("link", "people.link", "Print a link that signs a user in once.", project=False)
     for sub in (invite, link):
         sub.add_argument("username")
@@ -141,9 +172,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     module, name = arguments.handler.split(".")
     try:
-        if module != "files":
-            import_module("hellaswag_site.startup").start_django()
-        getattr(import_module(f"hellaswag_site.commands.{module}"), name)(arguments)
+        needs_database = module != "files"
+        with (
+            import_module("hellaswag_site.startup").database() if needs_database else nullcontext()
+        ):
+            getattr(import_module(f"hellaswag_site.commands.{module}"), name)(arguments)
         sys.stdout.flush()
     except WorkbenchError as error:
         print(f"Error: {error}", file=sys.stderr)

@@ -63,7 +63,7 @@ TEMPLATES = [
 
 _database: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "db.sqlite3"}
 if _url := env.str("DATABASE_URL", ""):
-    _database = env.db_url_config(_url) | {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
+    _database = env.db_url_config(_url) | {"CONN_MAX_AGE": 600}
 if _database["ENGINE"].endswith("sqlite3"):
     _database["OPTIONS"] = {
         # Taking the write lock at BEGIN is what stands in for PostgreSQL's row locks.
@@ -108,7 +108,10 @@ CELERY_TASK_ACKS_LATE = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_DISABLE_PREFETCH = True
 CELERY_TASK_DEFAULT_QUEUE = "cpu"
-CELERY_BEAT_SCHEDULE = {"sweep": {"task": "jobs.sweep", "schedule": 5, "options": {"expires": 5}}}
+CELERY_BEAT_SCHEDULE = {
+    name: {"task": f"jobs.{name}", "schedule": 5, "options": {"expires": 5}}
+    for name in ("sweep", "chores")
+}
 
 GENERATION_SERVER_URL = env.str("GENERATION_SERVER_URL", "")
 GENERATION_SERVER_KEY = env.str("GENERATION_SERVER_KEY", "")

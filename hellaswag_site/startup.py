@@ -1,6 +1,8 @@
 """Getting Django and its database ready for a command."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import django
 from django.conf import settings
@@ -26,3 +28,13 @@ def start_django() -> None:
     except OperationalError as error:
         reason = " ".join(str(error).split())
         raise WorkbenchError(f"The database cannot be opened: {reason}") from error
+
+
+@contextmanager
+def database() -> Iterator[None]:
+    start_django()
+    try:
+        yield
+    except OperationalError as error:
+        reason = " ".join(str(error).split())
+        raise WorkbenchError(f"The database is busy or away: {reason}. Try again.") from error

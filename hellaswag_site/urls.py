@@ -1,8 +1,8 @@
 from django.contrib.auth import views as auth
 from django.urls import include, path, reverse_lazy
 
-from annotation.views import NextTask, rate
-from dashboard.views import actions, people, projects
+from annotation.views import TakeTurn, rate
+from dashboard.views import actions, people, projects, quality, reviews
 from workflow.loop import advance
 
 _welcome = auth.PasswordResetConfirmView.as_view(
@@ -20,12 +20,23 @@ _project = [
     path("validation/pause/", actions.pause, name="pause"),
     path("retrain/", actions.retrain, name="retrain"),
     path("releases/", actions.release, name="release"),
+    path("releases/<int:version>/study/", actions.study, name="study"),
     path("releases/<int:version>/<slug:part>/", actions.download, name="download"),
     path("jobs/<int:job_id>/cancel/", actions.change_job, {"resume": False}, name="cancel-job"),
     path("jobs/<int:job_id>/resume/", actions.change_job, {"resume": True}, name="resume-job"),
     path("members/", people.members, name="members"),
     path("members/<int:member_id>/remove/", people.remove_member, name="remove-member"),
+    path("annotators/", quality.annotators, name="annotators"),
+    path("annotators/<int:annotator_id>/", quality.change_annotator, name="change-annotator"),
+    path("guidance/", quality.guidance, name="guidance"),
+    path("guidance/tasks/", quality.write_task, name="add-task"),
+    path("guidance/tasks/<int:task_id>/", quality.write_task, name="edit-task"),
+    path("guidance/tasks/<int:task_id>/retire/", quality.retire_task, name="retire-task"),
+    path("review/", reviews.queue, name="queue"),
+    path("review/<int:number>/", reviews.review, name="review"),
+    path("faults.csv", reviews.faults, name="faults"),
     path("rate/", rate, name="rate"),
+    path("choose/<int:campaign_id>/", rate, name="choose"),
 ]
 
 urlpatterns = [
@@ -38,5 +49,5 @@ urlpatterns = [
     path("password/", people.password, name="password"),
     path("new/", projects.new_project, name="new-project"),
     path("projects/<slug>/", include(_project)),
-    path("api/v1/projects/<slug>/next-task/", NextTask.as_view(advance=advance), name="next-task"),
+    path("api/v1/turn/", TakeTurn.as_view(advance=advance), name="turn"),
 ]

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
+import redis
 from celery import current_app
 from django.conf import settings
 from django.db import IntegrityError, transaction
@@ -28,18 +29,26 @@ RESEND_AFTER = timedelta(minutes=2)
 
 
 class BusyError(WorkbenchError):
-    def __init__(self) -> None:
-        super().__init__("Another job is working on this project. Wait for it, or cancel it.")
+    def __init__(self, scope: str, lock: str) -> None:
+        holder = Job.objects.filter(scope=scope, lock=lock, status__in=ACTIVE).only("kind").first()
+        super().__init__(
+            f"The project's {holder} is unfinished. Let it finish (`hellaswag resume "
+            f"{holder.pk}`, if no worker is running), or cancel it "
+            f"(`hellaswag cancel {holder.pk}`)."
+            if holder
+            else "Another job was working on this project. Try again."
+        )
 
 
 @transaction.atomic
 def start(kind: str, scope: str, params: dict[str, Any], seed: int, lock: str = "") -> Job:
     try:
-        job = Job.objects.create(
-            kind=kind, queue=KINDS[kind].queue, scope=scope, params=params, seed=seed, lock=lock
-        )
+        with transaction.atomic():
+            job = Job.objects.create(
+                kind=kind, queue=KINDS[kind].queue, scope=scope, params=params, seed=seed, lock=lock
+            )
     except IntegrityError:
-        raise BusyError from None
+        raise BusyError(scope, lock) from None
     send_after_commit([job])
     return job
 
@@ -67,12 +76,19 @@ def stop_family(job: Job, status: Status, error: str = "") -> None:
 @transaction.atomic
 def retry(job: Job) -> None:
     stopped = lock_family(job).filter(status__in=STOPPED)
+    later = Job.objects.filter(scope=job.scope, lock=job.lock, pk__gt=job.pk).exclude(lock="")
+    if stopped.exists() and (successor := later.only("kind").first()):
+        raise WorkbenchError(
+            f"The {job} cannot go on: {successor} has started since, and may have changed what it "
+            "worked on. Start it afresh."
+        )
     parents = set(stopped.values_list("parent", flat=True))
     leaves = list(stopped.exclude(pk__in=parents - {None}).only("queue"))
     try:
-        stopped.update(status=Status.WAITING, error="", crashes=0, finished_at=None)
+        with transaction.atomic():
+            stopped.update(status=Status.WAITING, error="", crashes=0, finished_at=None)
     except IntegrityError:
-        raise BusyError from None
+        raise BusyError(job.scope, job.lock) from None
     for leaf in leaves:
         requeue(leaf)
 
@@ -109,8 +125,20 @@ def sweep() -> None:
         if silent or _has_exited(job.worker):
             _rescue(job)
     if settings.REDIS_URL:
-        unsent = Q(sent_at=None) | Q(sent_at__lt=now - RESEND_AFTER)
-        _send(list(Job.objects.filter(unsent, status=Status.QUEUED).only("queue")))
+        queued = Job.objects.filter(status=Status.QUEUED).only("queue")
+        _send(list(queued.filter(sent_at=None)))
+        overdue = queued.filter(sent_at__lt=now - RESEND_AFTER)
+        for queue in set(overdue.values_list("queue", flat=True)):
+            if _is_empty(queue):  # behind a long queue, a message is late and not lost
+                _send(list(overdue.filter(queue=queue)))
+
+
+def _is_empty(queue: str) -> bool:
+    try:
+        with redis.Redis.from_url(settings.REDIS_URL, socket_timeout=2) as broker:
+            return not broker.llen(queue)
+    except redis.RedisError:
+        return False
 
 
 @transaction.atomic

@@ -2,7 +2,8 @@
 
 from celery import shared_task
 
-from jobs import control, runner
+from jobs import control, periodic, runner
 
 run = shared_task(name="jobs.run")(runner.run_job)
 sweep = shared_task(name="jobs.sweep")(control.sweep)
+chores = shared_task(name="jobs.chores")(periodic.do_chores)

@@ -1,6 +1,7 @@
 """A build takes a project's imported items through generation, filtering and the judges."""
 
 from collections.abc import Callable
+from typing import Any
 
 from django.db import transaction
 
@@ -8,7 +9,7 @@ from corpus.importing import Imported, import_items
 from corpus.models import Project, State
 from corpus.projects import create_project, find_project
 from filtering import preflight
-from filtering.generation import awaiting_pools, set_aside_leaks
+from filtering.generation import awaiting_pools, discard_thin_pools, set_aside_leaks
 from filtering.judging import judge_job
 from filtering.models import Run
 from filtering.rounds import filterable
@@ -20,7 +21,7 @@ from jobs.models import STOPPED, Job, Queue
 from jobs.steps import Child, Commit, Context, Next, job_kind
 from workflow.loop import MODELS_LOCK, advance
 
-_GENERATED, _FILTERED = 0.55, 0.85  # rough shares of a build's time
+_GENERATED, _FILTERED = 0.42, 0.68  # rough shares of a build's time
 
 
 @transaction.atomic
@@ -46,14 +47,17 @@ def start_build(
 
     `again` filters the unsent items once more, even when no item is new.
     """
-    params = {"project": project.pk, "settings": settings.to_json()}
+    params: dict[str, Any] = {"project": project.pk, "settings": settings.to_json()}
     last = latest_build(project)
     if last and (last.params, last.seed) == (params, seed):
-        if last.status in STOPPED:
+        later = Job.objects.filter(scope=project.scope, lock=MODELS_LOCK, pk__gt=last.pk)
+        if last.status in STOPPED and not later.exists():
             control.retry(last)
             last.refresh_from_db()
         if last.is_active:
             return last
+    if last and last.params["settings"]["generation"] != params["settings"]["generation"]:
+        discard_thin_pools(project)
     if last and not again and not has_unbuilt_items(project):
         return None
     set_aside_leaks(project)
@@ -86,7 +90,8 @@ def _filter(context: Context, _project: Project) -> Commit:
 
 def _judge(context: Context, project: Project) -> Commit:
     run = Run.objects.get(pk=context.results()[0]["run"])
-    pins = list(filterable(project).order_by("number").values_list("number", "lineup"))
+    filtered = filterable(project).filter(state=State.FILTERED)
+    pins = list(filtered.order_by("number").values_list("number", "lineup"))
     judged = run.settings.judges and len(pins) >= preflight.FEWEST_ITEMS / 2
     seed = derive_seed(context.seed, "judges")
     children = [judge_job(project.pk, run.settings, pins, seed)] if judged else []

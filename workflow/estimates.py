@@ -16,7 +16,7 @@ from hellaswag.presets import has_gpu
 from hellaswag.settings import Settings
 
 CHARACTERS_A_TOKEN = 4.3
-FLOPS_A_CORE = 7e10  # what a build achieves on the machine in docs/benchmarks.md
+FLOPS_A_CORE = 4.2e10  # what a build achieves on the machine in docs/benchmarks.md
 FLOPS_A_GPU = 1e13  # a guess
 
 
@@ -24,12 +24,13 @@ FLOPS_A_GPU = 1e13  # a guess
 class TimeEstimate:
     seconds: float
     measured: bool  # scaled by this installation's own speed
+    caveat: str = ""
 
     def __str__(self) -> str:
         minutes = max(2, math.ceil(self.seconds / 60))
         length = f"{minutes} minutes" if minutes < 120 else f"{minutes / 60:,.0f} hours"
         basis = "the last build's speed" if self.measured else "a typical machine's speed"
-        return f"This should take about {length}, going by {basis}."
+        return f"This should take about {length}, going by {basis}.{self.caveat}"
 
 
 def _corpus(items: QuerySet[Item], count: int | None = None) -> costs.Corpus:
@@ -64,4 +65,9 @@ def estimate_build(project: Project, settings: Settings) -> TimeEstimate:
         flops -= costs.generation_flops(settings.generation, corpus)
     measured = _measured_speed()
     typical = FLOPS_A_GPU if has_gpu() else FLOPS_A_CORE * min(8, os.cpu_count() or 1)
-    return TimeEstimate(flops / (measured or typical), measured is not None)
+    caveat = ""
+    if settings.generation.server:
+        caveat = " That leaves out the time that the server takes to write."
+    elif unknown := costs.unknown_models(settings):
+        caveat = f" That takes {unknown[0]} to have {costs.UNKNOWN_SIZE} million weights."
+    return TimeEstimate(flops / (measured or typical), measured is not None, caveat)

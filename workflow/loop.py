@@ -6,34 +6,52 @@ from typing import Self
 
 from django.db import transaction
 
-from annotation.leases import available_slots
+from annotation import checks
 from annotation.models import Campaign
 from annotation.showings import send_batch
-from annotation.verdicts import resize_open_showings
+from annotation.verdicts import reconsider_open_showings
+from annotation.weighing import weigh_if_due
 from corpus.models import Project, State
-from corpus.projects import count_states, lock_project
+from corpus.projects import lock_project
 from filtering.retraining import why_not_retrain
 from hellaswag.errors import WorkbenchError
 from hellaswag.seeds import derive_seed
+from hellaswag.votes.aggregation import Stopping
 from jobs import control
 from jobs.models import Job
+from jobs.periodic import periodic
 from workflow.models import Loop
 
 MODELS_LOCK = "models"  # one build or retraining at a time
 BATCHES_AHEAD = 4
-FEW_ANNOTATORS = 20  # a larger crowd is not checked person by person
+_OF_THE_LOOP = ("batch_size", "target", "retrain_every")
+_OF_VERDICTS = ("min_votes", "max_votes", "confidence", "majority")
 
 
 @dataclass(frozen=True)
 class Policy:
     """What an owner decides about validation."""
 
-    votes_per_item: int = 3
+    min_votes: int = Stopping.least
+    max_votes: int = Stopping.most
+    confidence: float = Stopping.confidence
+    majority: bool = False
     max_showings: int = 3
     allow_repeats: bool = False
+    quiz_size: int = 5
+    check_every: int = 10
+    pause_careless: bool = True
     batch_size: int = 50
     target: int | None = None
     retrain_every: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.min_votes > self.max_votes:
+            raise WorkbenchError(
+                f"The fewest votes ({self.min_votes}) exceed the most ({self.max_votes})."
+            )
+        if self.check_every == 1:
+            raise WorkbenchError("With a check in every task, no real one would be left.")
 
     @classmethod
     def of(cls, project: Project) -> Self:
@@ -49,18 +67,21 @@ class Policy:
 
 @transaction.atomic
 def start_validation(project: Project, policy: Policy) -> None:
-    """Start, resume or change the policy."""
+    """Start, resume or change the policy. A change applies to open items, not to decided ones."""
     lock_project(project)
-    settings = asdict(policy)
-    rules = {
-        name: settings.pop(name) for name in ("votes_per_item", "max_showings", "allow_repeats")
-    }
-    if loop := Loop.objects.filter(project=project).first():
-        Campaign.objects.filter(pk=loop.campaign_id).update(**rules)
+    rules = asdict(policy)
+    settings = {name: rules.pop(name) for name in _OF_THE_LOOP}
+    if loop := Loop.objects.select_related("campaign").filter(project=project).first():
         Loop.objects.filter(pk=loop.pk).update(running=True, **settings)
-        resize_open_showings(Campaign.objects.get(pk=loop.campaign_id))
+        Campaign.objects.filter(pk=loop.campaign_id).update(**rules)
+        campaign = Campaign.objects.get(pk=loop.campaign_id)
+        if any(getattr(loop.campaign, name) != rules[name] for name in _OF_VERDICTS):
+            reconsider_open_showings(campaign)
+        if campaign.slots.exists():
+            checks.supply(campaign)
     else:
         campaign = Campaign.objects.create(project=project, **rules)
+        checks.add_example(campaign)
         Loop.objects.create(project=project, campaign=campaign, **settings)
     advance(project)
 
@@ -68,6 +89,20 @@ def start_validation(project: Project, policy: Policy) -> None:
 def pause_validation(project: Project) -> None:
     """Items that are with people are finished; no more are sent."""
     Loop.objects.filter(project=project).update(running=False)
+
+
+def campaign_of(project: Project) -> Campaign:
+    if campaign := project.campaigns.filter(kind=Campaign.Kind.RATE).first():
+        return campaign
+    raise WorkbenchError(f"Validation of '{project}' has not started yet.")
+
+
+@periodic
+def tend_campaigns() -> None:
+    """A simulation tends its own, so that its result does not depend on timing."""
+    for loop in Loop.objects.filter(project__simulated=False).select_related("project", "campaign"):
+        advance(loop.project)
+        weigh_if_due(loop.campaign)
 
 
 @transaction.atomic
@@ -80,18 +115,21 @@ def advance(project: Project, someone_idle: bool = False) -> None:
     loop = loops.filter(project=project, running=True).first()
     if loop is None:
         return
-    counts = count_states(project)
-    approved, out = counts[State.APPROVED], counts[State.VALIDATING]
-    if loop.target is not None and approved >= loop.target:
-        return
-    due = loop.retrain_every and approved - loop.approved_at_retraining >= loop.retrain_every
-    if due and (counts[State.FILTERED] or out):
-        with suppress(WorkbenchError):  # too early or too busy: the next verdict tries again
-            start_retraining(project)
     # Sent before the last batch runs dry, so that nobody waits; never more than the target needs.
     # Whatever is sent is beyond retraining's reach, so even the idle get only a few batches ahead.
     threshold = BATCHES_AHEAD * loop.batch_size if someone_idle else loop.batch_size // 2
-    if counts[State.FILTERED] and out <= threshold:
+    out = project.items.filter(state=State.VALIDATING)[: threshold + 1].count()
+    unsent = project.items.filter(state=State.FILTERED).exists()
+    if not (unsent or out):
+        return
+    approved = project.items.filter(state=State.APPROVED).count()
+    if loop.target is not None and approved >= loop.target:
+        return
+    if loop.retrain_every and approved - loop.approved_at_retraining >= loop.retrain_every:
+        with suppress(WorkbenchError):  # too early or too busy: the next call tries again
+            start_retraining(project)
+    if unsent and out <= threshold:
+        checks.supply(loop.campaign)
         room = loop.batch_size if loop.target is None else loop.target - approved - out
         send_batch(loop.campaign, max(0, min(loop.batch_size, room)))
 
@@ -104,17 +142,3 @@ def start_retraining(project: Project) -> Job:
     Loop.objects.filter(project=project).update(approved_at_retraining=approved)
     seed = derive_seed(project.seed, "retrain", approved)
     return control.start("retrain", project.scope, {"project": project.pk}, seed, lock=MODELS_LOCK)
-
-
-def why_stuck(project: Project) -> str:
-    """Empty unless items are waiting for votes that none of today's annotators may give."""
-    annotators = list(project.annotators.all()[:FEW_ANNOTATORS])
-    waiting = project.items.filter(state=State.VALIDATING).count()
-    if not waiting or len(annotators) in (0, FEW_ANNOTATORS):
-        return ""
-    if any(available_slots(annotator).exists() for annotator in annotators):
-        return ""
-    return (
-        f"{waiting:,} items need people who have not rated them yet. Invite more members, or "
-        "change the settings to ask fewer people and let a person see an item again."
-    )

@@ -49,3 +49,13 @@ class Release(models.Model):
     @property
     def findings(self) -> list[Finding]:
         return [Finding.from_json(data) for data in self.record["judges"]]
+
+
+class Study(models.Model):
+    """The one measurement of a release's human accuracy."""
+
+    release = models.OneToOneField(Release, models.PROTECT, related_name="study")
+    campaign = models.OneToOneField(Campaign, models.PROTECT, related_name="study")
+
+    def __str__(self) -> str:
+        return f"study of {self.release}"

@@ -14,6 +14,8 @@ from django.db import transaction
 from django.db.models import Max, QuerySet
 
 from annotation.figures import validation_figures
+from annotation.models import Campaign
+from annotation.weighing import weigh_latest
 from corpus.models import Item, Lineup, Pool, Project, Split, State
 from filtering.judging import judge_job
 from filtering.models import Run
@@ -31,6 +33,8 @@ from jobs import control
 from jobs.models import ACTIVE, Job, Queue
 from jobs.steps import Commit, Context, Next, job_kind
 from workflow.models import Release
+
+_RULES = ("min_votes", "max_votes", "confidence", "majority", "allow_repeats")
 
 
 def _eligible(project: Project, unvalidated: bool) -> QuerySet[Item]:
@@ -64,6 +68,7 @@ def make_release(context: Context) -> Commit:
 
 def _pin(context: Context, project: Project) -> Commit:
     context.announce("Choosing the items", 0, 0)
+    weigh_latest(project)  # it writes outside the commit, but only what any worker would write
     eligible = list(_eligible(project, context.params["unvalidated"]).defer("imported_endings"))
     exposures = [
         Exposure(f"{item.context} {item.opening}", item.true_ending, item.split != Split.TRAIN)
@@ -112,6 +117,7 @@ def _record(project: Project, items: Sequence[Item], run: Run | None) -> dict[st
         },
         "retrainings": project.runs.filter(kind=Run.Kind.RETRAIN).exclude(finished_at=None).count(),
         "validation": asdict(validation_figures(project)),
+        "rules": project.campaigns.filter(kind=Campaign.Kind.RATE).values(*_RULES).first(),
     }
 
 

@@ -24,7 +24,16 @@ SETTINGS = replace(
     generation=replace(QUICK.generation, drafts=16),
     filtering=replace(QUICK.filtering, stages=(_CHEAP_STAGE, replace(_LAST_STAGE, rounds=3))),
 )
-ALONE = Policy(votes_per_item=1, allow_repeats=True, batch_size=10, retrain_every=30)
+ALONE = Policy(
+    min_votes=1,
+    max_votes=1,
+    allow_repeats=True,
+    quiz_size=0,
+    check_every=0,
+    pause_careless=False,
+    batch_size=10,
+    retrain_every=30,
+)
 
 
 @transaction.atomic

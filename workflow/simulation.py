@@ -5,16 +5,19 @@ from collections.abc import Callable
 
 from django.db import transaction
 
-from annotation.leases import next_lease, task_for
-from annotation.models import Annotator, Lease, Slot, Vote
-from annotation.votes import Answer, cast_vote
+from annotation.models import Annotator, Campaign, Lease, Role, Slot, Vote
+from annotation.turns import take_turn
+from annotation.votes import Answer
+from annotation.weighing import weigh_if_due, weigh_latest
 from corpus.models import Project, State
 from corpus.projects import lock_project
 from hellaswag.errors import WorkbenchError
 from hellaswag.seeds import derive_rng, derive_seed
 from hellaswag.simulation import CROWD, Profile, simulate_answer
 from jobs.models import ACTIVE, Job
-from workflow.loop import Policy, advance, start_validation
+from workflow.loop import Policy, advance, campaign_of, start_validation
+
+SECONDS = 40  # that each answer is said to take
 
 
 @transaction.atomic
@@ -22,7 +25,7 @@ def _mark_simulated(project: Project) -> None:
     lock_project(project)
     # Waits for any vote that is being cast, and makes the next one see the mark.
     people = list(project.annotators.filter(simulated_as="").select_for_update(no_key=True))
-    if Vote.objects.filter(lease__annotator__in=people).exists():
+    if Vote.objects.filter(annotator__in=people).exists():
         raise WorkbenchError(
             f"'{project}' has votes from people, and simulated votes must not mix with them. "
             "Build a second project to simulate on."
@@ -43,38 +46,45 @@ def simulate(
 ) -> None:
     """`wait_for` sees each retraining through, so that the result does not depend on timing."""
     _mark_simulated(project)
-    Slot.objects.filter(project=project, holder__simulated_as="").update(
-        holder=None, held_until=None
-    )
+    held = Slot.objects.filter(campaign__project=project, holder__simulated_as="")
+    held.update(holder=None, held_until=None)
     start_validation(project, policy)
-    crowd = list(project.annotators.exclude(simulated_as="").order_by("pk"))
-    order = random.Random(derive_seed(seed, "order"))
-    while True:
+    campaign = campaign_of(project)
+
+    def tend() -> None:
+        advance(project)
+        weigh_if_due(campaign, timed=False)
         for job in Job.objects.filter(scope=project.scope, kind="retrain", status__in=ACTIVE):
             wait_for(job)
-        if not project.items.filter(state=State.VALIDATING).exists():
-            advance(project)
-            if not project.items.filter(state=State.VALIDATING).exists():
-                return
-        answered = False
-        for place in order.sample(range(len(crowd)), len(crowd)):
-            if lease := next_lease(crowd[place], order):
-                answered = True
-                answer = _answer(lease, derive_seed(seed, place))
-                if cast_vote(crowd[place], lease.token, answer).decided:
-                    advance(project)
-        if not answered:  # everyone has seen what is left, so recruit more
-            crowd += [Annotator.objects.create(project=project, simulated_as=p) for p in CROWD]
         report()
 
+    _work_through(campaign, tend, seed)
+    weigh_latest(project)
+    for study in project.campaigns.filter(kind=Campaign.Kind.CHOOSE).order_by("pk"):
+        _work_through(study, report, seed)
 
-def _answer(lease: Lease, seed: int) -> Answer:
-    showing = lease.showing
-    return Answer(
-        *simulate_answer(
-            Profile(lease.annotator.simulated_as),
-            task_for(lease).endings,
-            lease.order.index(showing.endings[0]),
-            derive_rng(seed, showing.item.number, showing.number),
-        )
-    )
+
+def _work_through(campaign: Campaign, tend: Callable[[], object], seed: int) -> None:
+    annotators = campaign.project.annotators
+    crowd = list(annotators.exclude(simulated_as="").order_by("pk"))
+    rng = random.Random(derive_seed(seed, "order"))
+    answers: dict[int, Answer | None] = {}
+    tend()
+    while campaign.slots.exists():
+        for place in rng.sample(range(len(crowd)), len(crowd)):
+            who = annotators.filter(pk=crowd[place].pk)
+            lease = take_turn(who, campaign.pk, answers.get(place), consent=True, rng=rng).lease
+            profile = Profile(crowd[place].simulated_as)
+            answers[place] = _answer(lease, profile, campaign, derive_seed(seed, place)) if lease else None
+        if campaign.slots.exists() and not any(answers.values()):  # all have seen what is left
+            crowd += [
+                Annotator.objects.create(project=campaign.project, simulated_as=p) for p in CROWD
+            ]
+        tend()
+
+
+def _answer(lease: Lease, profile: Profile, campaign: Campaign, seed: int) -> Answer:
+    vetted = lease.showing.role != Role.REAL or campaign.kind == Campaign.Kind.CHOOSE
+    rng = derive_rng(seed, *lease.endings)
+    said = simulate_answer(profile, lease.endings, lease.order.index(0), rng, vetted=vetted)
+    return Answer(lease.token, *said, seconds=SECONDS)

@@ -11,6 +11,8 @@ from corpus.projects import count_states
 from filtering.models import Round, Run
 from filtering.preflight import size_warning
 from hellaswag.findings import Finding
+from workflow.models import Study
+from workflow.studies import HumanAccuracy, human_accuracy
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Status:
     rounds: list[Round]
     retrainings: list[Run]
     validation: Figures
+    studies: list[HumanAccuracy]
 
     @property
     def items(self) -> int:
@@ -57,6 +60,7 @@ class Status:
             ],
             "judges": [asdict(finding) | {"reading": finding.reading} for finding in self.findings],
             "validation": asdict(self.validation),
+            "human_accuracy": [asdict(study) for study in self.studies],
             "retrainings": [
                 {"trained_on": run.items}
                 | {key: run.summary[key] for key in ("comparison", "swaps", "lineups_changed")}
@@ -77,4 +81,5 @@ def project_status(project: Project) -> Status:
         list(run.rounds.all()) if run else [],
         list(runs.filter(kind=Run.Kind.RETRAIN).exclude(finished_at=None)),
         validation_figures(project),
+        [human_accuracy(s) for s in Study.objects.filter(release__project=project).order_by("pk")],
     )

@@ -1,8 +1,11 @@
 from collections.abc import Mapping
 
 from django import template
+from django.contrib.auth.models import User
 
-from hellaswag.stats import Estimate
+from corpus.models import Project
+from corpus.projects import owned_projects
+from hellaswag.votes.agreement import describe_agreement
 
 register = template.Library()
 
@@ -18,6 +21,9 @@ def points(difference: Mapping[str, float]) -> str:
     return f"{value:+.1f} points ({low:+.1f} to {high:+.1f})".replace("-", "\N{MINUS SIGN}")
 
 
+register.filter("agreement", describe_agreement)
+
+
 @register.filter
-def estimate(stored: dict[str, float]) -> Estimate:
-    return Estimate(stored["value"], stored["low"], stored["high"], int(stored["items"]))
+def owns(user: User, project: Project) -> bool:
+    return owned_projects(user).filter(pk=project.pk).exists()

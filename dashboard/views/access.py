@@ -5,26 +5,33 @@ from collections.abc import Callable
 from typing import Any
 
 from django.contrib import messages
+from django.contrib.auth.models import AnonymousUser, User
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 
-from corpus.projects import owned_projects
+from corpus.models import Project
+from corpus.projects import owned_projects, reviewed_projects
 from hellaswag.errors import WorkbenchError
 
 View = Callable[..., HttpResponseBase]
 
 
-def for_owner(view: View) -> View:
+def _gate(allowed: Callable[[User | AnonymousUser], QuerySet[Project]], view: View) -> View:
     """Passes the project in place of its slug. To anyone else, the project does not exist."""
 
     @functools.wraps(view)
     def gate(request: HttpRequest, slug: str, **kwargs: Any) -> HttpResponseBase:
-        project = get_object_or_404(owned_projects(request.user), slug=slug)
+        project = get_object_or_404(allowed(request.user), slug=slug)
         try:
             return view(request, project, **kwargs)
         except WorkbenchError as error:
             messages.error(request, str(error))
-            return redirect(project)
+            return redirect(project if allowed is owned_projects else "home")
 
     return gate
+
+
+for_owner = functools.partial(_gate, owned_projects)
+for_reviewer = functools.partial(_gate, reviewed_projects)

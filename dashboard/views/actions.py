@@ -9,7 +9,8 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from corpus.models import Project
-from dashboard.forms import BuildForm, PolicyForm
+from dashboard.forms import BuildForm
+from dashboard.quality_forms import PolicyForm
 from dashboard.views.access import for_owner
 from hellaswag.errors import WorkbenchError
 from hellaswag.presets import customise
@@ -19,6 +20,7 @@ from workflow import loop
 from workflow.builds import start_build
 from workflow.estimates import estimate_build
 from workflow.releases import read_archive, start_release
+from workflow.studies import start_study
 
 
 @for_owner
@@ -40,7 +42,7 @@ def build(request: HttpRequest, project: Project) -> HttpResponse:
 def validation(request: HttpRequest, project: Project) -> HttpResponse:
     form = PolicyForm(request.POST or None, initial=asdict(loop.Policy.of(project)))
     if form.is_valid():
-        loop.start_validation(project, loop.Policy(**form.cleaned_data))
+        loop.start_validation(project, form.policy)
         return redirect(project)
     return render(request, "dashboard/validation.html", {"project": project, "form": form})
 
@@ -66,6 +68,16 @@ def release(request: HttpRequest, project: Project) -> HttpResponse:
     messages.success(
         request, "The release will appear below. If nothing has changed, the last one stands."
     )
+    return redirect(project)
+
+
+@require_POST
+@for_owner
+def study(request: HttpRequest, project: Project, version: int) -> HttpResponse:
+    items = request.POST.get("items", "")
+    if not items.isdecimal() or not 1 <= int(items) <= 10_000:
+        raise WorkbenchError("A sample has from 1 to 10,000 items.")
+    start_study(get_object_or_404(project.releases, version=version), int(items))
     return redirect(project)
 
 

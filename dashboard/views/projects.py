@@ -5,13 +5,16 @@ from django.contrib.auth.decorators import login_not_required
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db import DatabaseError, connection, transaction
-from django.db.models import Count, Q
+from django.db.models import Count, Exists, OuterRef, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
+from annotation import checks, reviews
+from annotation.models import Slot
+from annotation.turns import why_stuck
 from corpus.importing import import_items
 from corpus.models import Project, State
-from corpus.projects import create_project, joined_projects, owned_projects
+from corpus.projects import create_project, joined_projects, owned_projects, reviewed_projects
 from dashboard.charts import accuracy_chart
 from dashboard.forms import NewProjectForm, UploadForm
 from dashboard.views.access import for_owner
@@ -20,9 +23,10 @@ from hellaswag.errors import FormatError, WorkbenchError
 from jobs.models import Job, Status
 from jobs.reports import report
 from workflow.builds import has_unbuilt_items
-from workflow.loop import MODELS_LOCK, why_stuck
-from workflow.models import Loop
+from workflow.loop import MODELS_LOCK
+from workflow.models import Loop, Study
 from workflow.status import project_status
+from workflow.studies import DEFAULT_ITEMS
 
 
 @login_not_required
@@ -40,7 +44,16 @@ def home(request: HttpRequest) -> HttpResponse:
         total=Count("items"), approved=Count("items", filter=Q(items__state=State.APPROVED))
     )
     joined = joined_projects(request.user).exclude(pk__in=owned_projects(request.user))
-    context = {"owned": owned.order_by("-pk"), "joined": joined.order_by("name")}
+    reviewed = reviewed_projects(request.user)
+    studies = Study.objects.filter(
+        Exists(Slot.objects.filter(campaign=OuterRef("campaign"))), release__project__in=joined
+    ).exclude(release__project__in=reviewed)
+    context = {
+        "owned": owned.order_by("-pk"),
+        "joined": joined.order_by("name"),
+        "reviewed": reviewed,
+        "studies": studies.select_related("release"),
+    }
     return render(request, "dashboard/home.html", context)
 
 
@@ -78,6 +91,9 @@ def overview(request: HttpRequest, project: Project) -> HttpResponse:
     roots = Job.objects.filter(scope=project.scope, parent=None).defer("params", "state")
     latest = {job.kind: job for job in roots.order_by("pk")}.values()
     busy = any(job.is_active and job.lock == MODELS_LOCK for job in latest)
+    loop = Loop.objects.select_related("campaign").filter(project=project).first()
+    measured = {study.version: study for study in status.studies}
+    releases = project.releases.select_related("study__campaign").order_by("-version")
     context = {
         "project": project,
         "status": status,
@@ -86,10 +102,17 @@ def overview(request: HttpRequest, project: Project) -> HttpResponse:
         "jobs": [report(job) for job in latest if job.status != Status.DONE],
         "busy": busy,
         "needs_build": not busy and has_unbuilt_items(project),
-        "loop": Loop.objects.select_related("campaign").filter(project=project).first(),
-        "stuck": why_stuck(project),
+        "loop": loop,
+        "stuck": loop and why_stuck(loop.campaign),
+        "to_review": reviews.queue(project).count(),
+        "shortage": loop and checks.shortage(loop.campaign),
+        "study_items": DEFAULT_ITEMS,
         "retraining_obstacle": why_not_retrain(project),
-        "releases": project.releases.order_by("-version"),
+        "releases": [
+            (release, study, study and why_stuck(release.study.campaign))
+            for release in releases
+            for study in [measured.get(release.version)]
+        ],
     }
     template = "_overview" if "live" in request.GET else "overview"
     return render(request, f"dashboard/{template}.html", context)
@@ -99,6 +122,9 @@ def overview(request: HttpRequest, project: Project) -> HttpResponse:
 def items(request: HttpRequest, project: Project) -> HttpResponse:
     state = request.GET.get("state", "")
     found = project.items.select_related("lineup", "pool").order_by("number")
+    found = found.annotate(shown=Exists(project.showings.filter(item=OuterRef("pk"))))
+    if "unanimous" in request.GET:
+        found = found.filter(pk__in=checks.unanimous(project).values("item"))
     page = Paginator(found.filter(state=state) if state else found, 25).get_page(
         request.GET.get("page")
     )

@@ -1,14 +1,14 @@
 """What every discriminator is given, and what it must do."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from hellaswag.progress import Progress, silent
 
-SIMILARITY_COLUMNS = 4  # that lead each row of `Question.vectors`, ahead of the embedding
+SIMILARITY_COLUMNS = 4  # that lead each row of the vectors for 'embeddings'
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,8 @@ class Question:
     source: str
     context: str
     endings: Sequence[str]
-    # Frozen features, a row for each ending: see `hellaswag.neural.embedding`.
-    vectors: np.ndarray | None = None
+    # Frozen features by discriminator, a row for each ending: see `hellaswag.neural.embedding`.
+    vectors: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
 class Discriminator(Protocol):

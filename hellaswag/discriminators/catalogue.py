@@ -14,6 +14,8 @@ def create(name: str, encoder: Encoder | None = None) -> Discriminator:
             return linear.over_ngrams()
         case "embeddings":
             return linear.over_embeddings()
+        case "fluency":
+            return linear.over_fluency()
         case "stylistic":
             from hellaswag.neural.stylistic import Stylistic
 

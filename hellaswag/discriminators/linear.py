@@ -1,5 +1,6 @@
 """Quick discriminators: a softmax over each question's endings, linear in fixed features."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -84,10 +85,7 @@ def over_embeddings() -> Linear:
     """Reads the frozen vectors, with length and overlap."""
 
     def matrix(questions: Sequence[Question]) -> np.ndarray:
-        vectors = [question.vectors for question in questions if question.vectors is not None]
-        if len(vectors) < len(questions):
-            raise ValueError("The 'embeddings' discriminator needs each question's vectors.")
-        return np.hstack([features.surface_matrix(questions), np.vstack(vectors, dtype=np.float32)])
+        return np.hstack([features.surface_matrix(questions), _frozen("embeddings", questions)])
 
     def scale(matrix: np.ndarray) -> np.ndarray:
         # A few telling columns lead; the hundreds behind them would drown those out at equal size.
@@ -95,6 +93,17 @@ def over_embeddings() -> Linear:
         return np.asarray(_standardised(matrix) * np.where(leading, 1.0, 0.15))
 
     return Linear(matrix, scale, penalty=30.0)
+
+
+def over_fluency() -> Linear:
+    """Reads a masked language model's states for the ending alone, which show where it falters."""
+    return Linear(functools.partial(_frozen, "fluency"), _standardised, penalty=500.0)
+
+
+def _frozen(name: str, questions: Sequence[Question]) -> np.ndarray:
+    if not all(name in question.vectors for question in questions):
+        raise ValueError(f"The '{name}' discriminator needs each question's vectors.")
+    return np.vstack([question.vectors[name] for question in questions], dtype=np.float32)
 
 
 def _rarity(matrix: sparse.csr_array) -> np.ndarray:

@@ -1,8 +1,8 @@
 """An item as filtering sees it."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -28,7 +28,8 @@ class Case:
     wrong: tuple[int, ...] = ()
     reserves: tuple[int, ...] = ()
     barred: frozenset[int] = frozenset()  # paraphrases, and endings that people rejected
-    vectors: np.ndarray | None = None  # the true ending's row, then a row for each candidate
+    # By discriminator: the true ending's row, then a row for each candidate.
+    vectors: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def question(self, positions: Sequence[int], *, with_true: bool = True) -> Question:
         rows = [0] * with_true + [position + 1 for position in positions]
@@ -36,7 +37,7 @@ class Case:
             self.source,
             self.prompt.text,
             [self.candidates[row - 1] if row else self.prompt.true_ending for row in rows],
-            None if self.vectors is None else self.vectors[rows],
+            {name: array[rows] for name, array in self.vectors.items()},
         )
 
     def unassigned(self) -> list[int]:

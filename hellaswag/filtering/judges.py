@@ -14,7 +14,7 @@ from hellaswag.settings import Judge
 from hellaswag.splits import assign_folds
 from hellaswag.verdicts import NEEDED_WRONG
 
-FOLDS = 3
+FOLDS, LINEAR_FOLDS = 3, 5
 MOST_ITEMS = 30_000  # a larger set is judged on a sample of this size
 
 
@@ -38,11 +38,12 @@ def judge(
     The TF-IDF judge is cross-validated. A neural one trains on two folds, and is tested on one.
     """
     keys = sorted(sorted(sources, key=lambda key: derive_seed(seed, key))[:MOST_ITEMS])
-    folds = assign_folds((sources[key] for key in keys), FOLDS, derive_seed(seed, "judges"))
+    is_linear = settings.discriminator == "tfidf"
+    count = LINEAR_FOLDS if is_linear else FOLDS
+    folds = assign_folds((sources[key] for key in keys), count, derive_seed(seed, "judges"))
     cases = (case if filtered else unfiltered(case, seed) for case in load(keys))
     questions = [case.question(case.wrong[:NEEDED_WRONG]) for case in cases]
-    is_linear = settings.discriminator == "tfidf"
-    tested: Sequence[int] = range(FOLDS if is_linear else 1)
+    tested: Sequence[int] = range(count if is_linear else 1)
     credits, groups = [], []
     for fold in tested:
         model = TfidfJudge() if is_linear else create(settings.discriminator, settings.encoder)

@@ -9,7 +9,7 @@ from hellaswag.settings import Filtering, Stage
 from hellaswag.splits import assign_folds
 from hellaswag.stats import CHANCE
 
-TOLERANCE = 0.015  # a stage has converged when no discriminator is further above chance
+TOLERANCE = 0.005  # a stage has converged when no discriminator is further above chance
 STRIKES = 2  # searches in a row that find no hard candidate, before an item is set aside
 
 

@@ -69,9 +69,9 @@ class _Sheet:
         return [p for p in self.case.wrong if any(self.margins[name][p] < 0 for name in names)]
 
     def hardness(self, position: int, names: Sequence[str]) -> tuple[int, float]:
-        """How many discriminators it reached, then its worst margin among them."""
+        """How many discriminators it is known to fool, then its worst known margin."""
         known = [self.margins[name][position] for name in names if position in self.margins[name]]
-        return len(known), min(known, default=0.0)
+        return sum(margin > 0 for margin in known), min(known, default=0.0)
 
 
 def _open_sheets(panel: Panel, cases: Sequence[Case], seed: int) -> list[_Sheet]:
@@ -124,10 +124,12 @@ def _draw(sheet: _Sheet, positions: list[int], names: Sequence[str], sign: int) 
 
 
 def _ranked_reserves(sheet: _Sheet, case: Case, names: Sequence[str]) -> tuple[int, ...]:
-    """Hardest first. Earlier reserves that were not scored this time follow in their old order."""
+    """Hardest first. An earlier reserve that was not scored comes after those that fool all."""
     available = set(case.unassigned())
     scored = sorted(sheet.margins[names[0]], key=lambda p: sheet.hardness(p, names), reverse=True)
-    ranked = (p for p in dict.fromkeys([*scored, *case.reserves]) if p in available)
+    hard = [p for p in scored if sheet.fools(p, names)]
+    unscored = [p for p in case.reserves if p not in sheet.margins[names[0]]]
+    ranked = (p for p in dict.fromkeys([*hard, *unscored, *scored]) if p in available)
     return tuple(case.varied(ranked, RESERVES, case.wrong))
 
 

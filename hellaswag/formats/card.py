@@ -9,6 +9,7 @@ from hellaswag.findings import Finding
 from hellaswag.formats.release import TEST_LABELS
 from hellaswag.splits import SHARES
 from hellaswag.stats import Estimate
+from hellaswag.votes.agreement import describe_agreement
 
 
 def write_card(record: dict[str, Any]) -> str:
@@ -130,7 +131,8 @@ def _judges(record: dict[str, Any]) -> list[str]:
 def _validation(record: dict[str, Any]) -> list[str]:
     figures = record["validation"]
     if figures["agreement"] is None:
-        return ["## Validation", "No item has been validated."]
+        reviewed = figures["approved_by_reviewers"]
+        return ["## Validation", f"Votes decided no item. Reviewers approved {reviewed:,}."]
     kind = "simulated " if record["simulated"] else ""
     lines = [
         f"- {figures['votes']:,} {kind}votes from {figures['annotators']:,} {kind}annotator(s)",
@@ -139,7 +141,22 @@ def _validation(record: dict[str, Any]) -> list[str]:
         f"- Wrong endings rejected: {figures['plausible_endings']:,} as plausible, "
         f"{figures['gibberish_endings']:,} as gibberish",
     ]
-    if figures["repeat_votes"]:
+    rules = record["rules"]
+    lines.append(
+        f"- Each showing had {rules['min_votes']} to {rules['max_votes']} {kind}votes, "
+        + ("counted alike" if rules["majority"] else "weighed by reliability")
+        + f", and stopped at a confidence of {rules['confidence']}"
+    )
+    for stored in figures["rating_agreement"][:1]:
+        lines.append(f"- Agreement on {kind}ratings: {describe_agreement(stored)}")
+    optional = {
+        "excluded_annotators": "annotator(s) were excluded, and their votes are not counted",
+        "flagged_annotators": "annotator(s) are flagged as careless, and their votes still count",
+        "approved_by_reviewers": "item(s) were approved by a reviewer, whatever the votes said",
+        "edited_by_reviewers": "item(s) were edited by a reviewer",
+    }
+    lines += [f"- {figures[key]:,} {text}" for key, text in optional.items() if figures[key]]
+    if figures["repeat_votes"] or rules["allow_repeats"]:
         lines.append(
             f"- {figures['repeat_votes']:,} {kind}votes came from someone who had already seen the "
             "item or its source, which can give the answer away"
@@ -147,6 +164,6 @@ def _validation(record: dict[str, Any]) -> list[str]:
     return [
         "## Validation",
         "\n".join(lines),
-        "These votes selected the items, so their agreement is not human accuracy. Human accuracy "
-        "has not been measured.",
+        "These votes selected the items, so their agreement is not human accuracy. That is "
+        "measured on a frozen release, and so is never part of this card.",
     ]

@@ -57,7 +57,7 @@ class Reader:
                     "wrong, save it as UTF-8 or name its encoding with --encoding."
                 )
         self.skipped, count = [], 0
-        for row in tables.read_rows(files.read_lines(self.path, self.encoding), records.is_layout):
+        for row in tables.read_rows(files.read_lines(self.path, self.encoding), records.LAYOUT):
             try:
                 if row.problem:
                     raise FormatError(row.problem)

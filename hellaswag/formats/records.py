@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from hellaswag.errors import FormatError
-from hellaswag.formats.tables import field_name
+from hellaswag.formats.tables import Layout, field_name
 from hellaswag.text import split_sentences, tidy, words
 
 MAX_CHARACTERS = 10_000
@@ -51,8 +51,8 @@ class Record:
 
     @property
     def fingerprint(self) -> str:
-        """Equal for items that differ only in case, spacing or punctuation."""
-        return _digest("item", f"{self.context} {self.opening}", *self.endings, size=32)
+        """Equal for items that differ only in case, spacing, punctuation or wrong endings."""
+        return _digest("item", f"{self.context} {self.opening}", *self.as_pair().endings, size=32)
 
     def as_pair(self) -> Self:
         if self.label is None:
@@ -74,11 +74,14 @@ def _digest(kind: str, *texts: str, size: int = 16) -> str:
     return f"{kind}-{hashlib.sha256(content.encode()).hexdigest()[:size]}"
 
 
-def is_layout(names: set[str]) -> bool:
+def _is_header(names: set[str]) -> bool:
     def has(field: str) -> bool:
         return not names.isdisjoint(_NAMES[field])
 
     return has("text") or (has("context") and (has("ending") or has("endings")))
+
+
+LAYOUT = Layout(_is_header, "the columns 'context' and 'ending', or 'text' for whole passages")
 
 
 def parse(fields: dict[str, Any], ending_sentences: int) -> list[Record]:

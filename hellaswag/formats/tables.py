@@ -21,12 +21,18 @@ class Row:
     problem: str = ""  # set, with no fields, when the row could not be parsed
 
 
+@dataclass(frozen=True)
+class Layout:
+    is_header: Callable[[set[str]], bool]
+    needs: str  # in words, for the error when no header is found
+
+
 def field_name(header: str) -> str:
     """One spelling for "Source ID", "source-id" and "sourceId"."""
     return re.sub(r"[\W_]+", "", header.casefold())
 
 
-def read_rows(lines: Iterator[str], is_header: Callable[[set[str]], bool]) -> Iterator[Row]:
+def read_rows(lines: Iterator[str], layout: Layout) -> Iterator[Row]:
     """The content decides between JSON and CSV, whatever the file is called."""
     head = list(itertools.islice(lines, _HEADER_WITHIN))
     first = next((line.strip() for line in head if line.strip()), None)
@@ -37,7 +43,7 @@ def read_rows(lines: Iterator[str], is_header: Callable[[set[str]], bool]) -> It
         return _json_document("".join(everything))
     if first.startswith("{"):
         return _json_lines(everything)
-    return _csv(head, everything, is_header)
+    return _csv(head, everything, layout)
 
 
 def _json_row(line: int, value: object) -> Row:
@@ -83,10 +89,8 @@ def _json_problem(error: Exception) -> str:
     return "JSON that is nested too deeply, or holds too long a number"
 
 
-def _csv(
-    head: list[str], lines: Iterator[str], is_header: Callable[[set[str]], bool]
-) -> Iterator[Row]:
-    skipped, separator, names = _find_header(head, is_header)
+def _csv(head: list[str], lines: Iterator[str], layout: Layout) -> Iterator[Row]:
+    skipped, separator, names = _find_header(head, layout)
     named = [name for name in names if name]
     if twice := {name for name in named if named.count(name) > 1}:
         raise FormatError(f"Line {skipped}: the header names the column '{min(twice)}' twice.")
@@ -134,9 +138,8 @@ def _loosely_quoted(line: str, separator: str) -> list[str]:
         return line.rstrip("\r\n").split(separator)
 
 
-def _find_header(
-    head: list[str], is_header: Callable[[set[str]], bool]
-) -> tuple[int, str, list[str]]:
+def _find_header(head: list[str], layout: Layout) -> tuple[int, str, list[str]]:
+    is_header = layout.is_header
     for number, line in enumerate(head, 1):
         found = [
             (number, separator, names)
@@ -149,8 +152,8 @@ def _find_header(
             return max(found, key=lambda header: len(header[2]))
     first = next(line.strip() for line in head if line.strip())
     raise FormatError(
-        "No header row was found. The file needs the columns 'context' and 'ending', or 'text' "
-        f"for whole passages. Its first line is: {first[:120]!r}"
+        f"No header row was found. The file needs {layout.needs}. "
+        f"Its first line is: {first[:120]!r}"
     )
 
 

@@ -1,6 +1,7 @@
 """A Hugging Face causal model that writes endings."""
 
 import functools
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -23,6 +24,7 @@ MAX_PROMPT_TOKENS = 256
 TOKENS_A_SENTENCE = 36
 COMMON_TOKENS = 6_000  # a tokenizer's first, which are its most frequent
 _COPIES_AT_ONCE = 64  # for a model that needs a copy of the prompt for each continuation
+_DOUBTFUL_STOP = re.compile(r"(?:\d|\b\w)\.$")
 
 
 class Generator:
@@ -105,8 +107,7 @@ class Generator:
         progress: Progress = silent,
     ) -> list[list[str]]:
         """`count` raw continuations of each prompt, for `screening.screen`."""
-        for parameter in self.model.parameters():  # not buffers: rotary angles need float32
-            parameter.data = parameter.data.to(self.dtype)
+        devices.cast_parameters(self.model, self.dtype)
         rng = torch.Generator(self.device).manual_seed(seed)
         encoded = self.tokenizer([prompt.text for prompt in prompts])["input_ids"]
         at_once = 4096 if self.device.type == "cuda" else 1024
@@ -148,7 +149,10 @@ class Generator:
         if tokens[-1] in self._special or "\n" in piece:
             return True
         # A stop that spans several byte tokens decodes, piece by piece, to U+FFFD.
-        if not any(mark in STOPS or mark in CLOSERS or mark == "\ufffd" for mark in piece):
+        recent = "".join(map(self._piece, tokens[-2:]))
+        if not any(mark in STOPS or mark in CLOSERS or mark == "\ufffd" for mark in recent):
             return False
         text = self.tokenizer.decode(tokens)
-        return is_finished(text) and len(split_sentences(text)) >= sentences
+        # After "1." or "U." only the next token tells whether the sentence has ended.
+        ended = is_finished(text) and not _DOUBTFUL_STOP.search(text)
+        return len(split_sentences(text)) - (not ended) >= sentences

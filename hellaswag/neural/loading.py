@@ -36,7 +36,9 @@ def resolve(name: str, role: Role) -> str | None:
     return revision
 
 
-def load(name: str, role: Role, revision: str | None = None) -> tuple[Any, Any]:
+def load(
+    name: str, role: Role, revision: str | None = None, layers: int | None = None
+) -> tuple[Any, Any]:
     """A fresh copy of the pretrained model, in float32 on the CPU, and its tokenizer."""
     options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
     try:
@@ -50,7 +52,11 @@ def load(name: str, role: Role, revision: str | None = None) -> tuple[Any, Any]:
             )
             raise ModelError(f"The model '{name}' is a {config.model_type}. Choose {wanted}.")
         family = AutoModelForCausalLM if role == "generator" else AutoModel
-        model = family.from_pretrained(name, use_safetensors=True, dtype="float32", **options)
+        if layers:
+            config.num_hidden_layers = min(layers, config.num_hidden_layers)
+        model = family.from_pretrained(
+            name, config=config, use_safetensors=True, dtype="float32", **options
+        )
         return model.eval(), AutoTokenizer.from_pretrained(name, **options)
     except ModelError:
         raise

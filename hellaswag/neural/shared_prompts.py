@@ -61,14 +61,15 @@ class Memory:
             _, heads, sharing, size = vectors.shape
             table = vectors.new_zeros(len(matrix), heads, self._count, sharing, size)
             table[prompt, :, place] = vectors
-            return (table.flatten(2, 3) @ matrix).unflatten(2, (-1, sharing))[prompt, :, place]
+            product = table.flatten(2, 3) @ matrix
+            return product.view(*table.shape[:4], -1)[prompt, :, place]
 
         on_prompt = through(prompt_keys.mT, query)
         on_prompt.masked_fill_(~self._real[prompt, None, None], -torch.inf)
         on_own = (query * own_keys[:, :, :, None]).sum(-1).permute(1, 2, 3, 0)
         shares = torch.cat([on_prompt, on_own], -1).softmax(-1, torch.float32).to(query.dtype)
         on_prompt, on_own = shares.tensor_split([on_prompt.shape[-1]], -1)
-        from_own = (on_own.permute(3, 0, 1, 2)[..., None] * own_values[:, :, :, None]).sum(0)
+        from_own: torch.Tensor = (on_own.permute(3, 0, 1, 2)[..., None] * own_values[:, :, :, None]).sum(0)
         return (through(prompt_values, on_prompt) + from_own).flatten(1, 2)
 
 

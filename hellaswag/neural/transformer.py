@@ -18,10 +18,10 @@ from hellaswag.seeds import derive_rng
 from hellaswag.settings import Encoder
 
 
-@functools.lru_cache(maxsize=3)
+@functools.lru_cache(maxsize=4)
 def pretrained(settings: Encoder) -> tuple[Any, Encoding]:
     """Kept for the life of the process, with its tokenised texts. Callers copy the model."""
-    model, tokenizer = loading.load(settings.model, "encoder", settings.revision)
+    model, tokenizer = loading.load(settings.model, "encoder", settings.revision, settings.layers)
     if hasattr(model, "pooler"):
         model.pooler = None
     return model, Encoding(model, tokenizer, settings.max_tokens, shared=settings.fast)
@@ -35,7 +35,8 @@ def for_scoring(encoder: Any, settings: Encoder) -> Any:
     """A copy in the fastest precision that the hardware and the settings allow."""
     device = devices.best_device()
     dtype = precision(settings, device)
-    scorer = copy.deepcopy(encoder).to(device, dtype).eval()
+    scorer = copy.deepcopy(encoder).to(device).eval()
+    devices.cast_parameters(scorer, dtype)
     if settings.fast and device.type == "cpu" and dtype == torch.float32 and int8.available():
         int8.convert(scorer)
     return scorer

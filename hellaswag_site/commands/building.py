@@ -37,6 +37,7 @@ def build(arguments: Namespace) -> None:
         discriminator=arguments.discriminator,
         discriminators=arguments.panel,
         rounds=arguments.rounds,
+        paraphrase_screen=not arguments.no_paraphrase_screen,
         judges=not arguments.no_judges,
     )
     reader = reader_from(arguments, pairs_only=True) if arguments.file else None
@@ -65,6 +66,9 @@ def build(arguments: Namespace) -> None:
     if job:
         note("Resuming." if job.step else str(estimate_build(project, settings)))
         see_through(job)
+        # A resumed build had pinned its items, and more may have been imported since.
+        if following := builds.start_build(project, settings, arguments.seed):
+            see_through(following)
     else:
         note("Nothing is left to build. To filter the unsent items once more, add --again.")
     status = project_status(project)

@@ -25,6 +25,10 @@ def export(arguments: Namespace) -> None:
     record = release.record
     sizes = ", ".join(f"{size['items']:,} {split}" for split, size in record["splits"].items())
     lines = [f"Wrote {release} to {arguments.out}: {sizes}.", f"Do not publish {TEST_LABELS}."]
+    if flagged := record["validation"]["flagged_annotators"]:
+        lines.append(
+            f"It counts the votes of {flagged} flagged annotator(s): see `hellaswag exclude`."
+        )
     if record["simulated"]:
         lines.append("Its votes are simulated, and its card says so.")
     lines += [

@@ -1,9 +1,13 @@
 """Commands that need no database."""
 
+import csv
 import json
+import sys
 from argparse import Namespace
 
 from hellaswag.formats.reading import Reader
+from hellaswag.formats.votes import read_votes
+from hellaswag.votes import aggregation
 from hellaswag_site.commands.output import note
 
 
@@ -32,3 +36,20 @@ def read(arguments: Namespace) -> None:
         for record in reader:
             print(json.dumps(record.to_json(), ensure_ascii=False))
     report_reading(reader)
+
+
+def aggregate(arguments: Namespace) -> None:
+    file = read_votes(arguments.file, arguments.encoding, note)
+    stopping = aggregation.Stopping() if arguments.replay else None
+    found = aggregation.aggregate(file.votes, majority=arguments.majority, stopping=stopping)
+    columns = (found.labels.tolist(), found.confidences.round(4).tolist(), found.votes.tolist())
+    rows = [
+        {"item": item, "label": file.labels[label], "confidence": confidence, "votes": votes}
+        for item, label, confidence, votes in zip(file.items, *columns, strict=True)
+    ]
+    if arguments.json:
+        print(json.dumps({"items": rows}, ensure_ascii=False))
+    else:
+        writer = csv.DictWriter(sys.stdout, list(rows[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)

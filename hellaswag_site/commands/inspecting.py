@@ -5,16 +5,30 @@ from typing import Any
 
 from django.db.models import Count
 
+from annotation.weighing import weigh_latest
 from corpus.models import Project, State
 from corpus.projects import get_project
 from hellaswag.errors import WorkbenchError
 from hellaswag.stats import Estimate
+from hellaswag.votes.agreement import describe_agreement
 from hellaswag_site.commands.following import see_through
 from hellaswag_site.commands.output import result
 from jobs import control
 from jobs.models import Job
 from jobs.reports import report
 from workflow.status import Status, project_status
+from workflow.studies import HumanAccuracy
+
+
+def describe_study(study: HumanAccuracy) -> str:
+    people = "Simulated" if study.simulated else "Human"
+    text = f"{people} accuracy on version {study.version}, {study.finished} of {study.items} items"
+    if study.one_person is None:
+        return f"{text} done."
+    return (
+        f"{text}: one person {study.one_person}, majority of five {study.majority}. "
+        f"{study.excluded_votes} votes excluded."
+    )
 
 
 def describe(status: Status) -> str:
@@ -42,6 +56,12 @@ def describe(status: Status) -> str:
             f"{simulated}annotators; "
             f"validation agreement {figures.agreement:.1%}."
         )
+        lines += [
+            f"  Ratings, {f'showing {n}' if n else 'all showings'}: {describe_agreement(row)}"
+            for row in figures.rating_agreement
+            for n in [row["round"]]
+        ]
+    lines += map(describe_study, status.studies)
     for run in status.retrainings:
         lines.append(
             f"Retrained on {run.items} items: {run.summary['lineups_changed']} lineups changed, "
@@ -57,7 +77,9 @@ def describe(status: Status) -> str:
 
 
 def status(arguments: Namespace) -> None:
-    current = project_status(get_project(arguments.project))
+    project = get_project(arguments.project)
+    weigh_latest(project)
+    current = project_status(project)
     result(arguments, current.to_json(), describe(current))
 
 

@@ -9,7 +9,7 @@ def invite(arguments: Namespace) -> None:
     project = get_project(arguments.project)
     path = accounts.add_member(project, arguments.username, arguments.role)
     url = path and arguments.site.rstrip("/") + path
-    text = f"{arguments.username} is an {arguments.role} in {project}."
+    text = f"{arguments.username} has the role {arguments.role} in {project}."
     result(arguments, {"link": url}, f"{text} They choose a password at:\n{url}" if url else text)
 
 

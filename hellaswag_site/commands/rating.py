@@ -2,27 +2,40 @@
 
 from argparse import Namespace
 
-from annotation.leases import annotator_for, next_lease, task_for
-from annotation.votes import Answer, cast_vote
+from annotation.leases import task_for
+from annotation.people import annotator_for
+from annotation.turns import Turn, take_turn, why_idle
+from annotation.votes import Answer
 from corpus.projects import get_project, joined_projects
 from dashboard.accounts import ensure_admin, get_user
 from hellaswag.errors import WorkbenchError
-from hellaswag.verdicts import Rating
+from hellaswag.verdicts import LETTERS, Rating
 from hellaswag_site.commands.output import note, result
-from workflow.loop import advance
+from workflow.loop import advance, campaign_of
 
-_LETTERS = {rating[0]: rating for rating in Rating}
+_RATINGS = dict(zip(LETTERS, Rating, strict=True))
 _HELP = (
     "Type a letter for each ending (l likely, u unlikely, g gibberish), then the numbers of the "
-    "best and the second best, such as: uulugu 3 1. An empty line stops."
+    "best and the second best, such as: uulugu 3 1. Or type skip. An empty line stops."
 )
 
 
-def _parse(line: str) -> Answer:
+def _parse(token: str, line: str) -> Answer:
     match line.lower().split():
+        case ["skip"]:
+            return Answer(token, skip=True)
         case [letters, best, second] if best.isdecimal() and second.isdecimal():
-            return Answer([_LETTERS.get(c, c) for c in letters], int(best) - 1, int(second) - 1)
+            ratings = [_RATINGS.get(letter, letter) for letter in letters]
+            return Answer(token, ratings, int(best) - 1, int(second) - 1)
     raise WorkbenchError(_HELP)
+
+
+def _ask(question: str) -> str:
+    note(question)
+    try:
+        return input().strip()
+    except EOFError:
+        return ""
 
 
 def rate(arguments: Namespace) -> None:
@@ -30,27 +43,31 @@ def rate(arguments: Namespace) -> None:
     project, user = get_project(arguments.project), get_user(arguments.user)
     if not joined_projects(user).filter(pk=project.pk).exists():
         raise WorkbenchError(f"'{user}' is not a member of '{project}'.")
-    annotator, answered = annotator_for(project, user), 0
-    note(_HELP)
-    while True:
-        advance(project)
-        if next_lease(annotator) is None:
-            advance(project, someone_idle=True)
-        if (lease := next_lease(annotator)) is None:
-            note("No task is open for you.")
-            break
-        task = task_for(lease)
+    campaign, annotator = campaign_of(project), annotator_for(project, user)
+    if not annotator.consented_at and _ask(f"{campaign.consent}\n\nType yes to agree.") != "yes":
+        raise WorkbenchError("Rating needs your consent.")
+    note(f"{campaign.instructions}\n\n{_HELP}")
+
+    def turn(answer: Answer | None = None) -> Turn:
+        who = project.annotators.filter(pk=annotator.pk)
+        taken = take_turn(who, campaign.pk, answer, consent=True)
+        if feedback := taken.feedback:
+            verdict = "Right." if feedback.right else f"The best was {feedback.true + 1}."
+            note(f"{verdict} {feedback.explanation}")
+        advance(project, someone_idle=taken.lease is None)
+        return taken if taken.lease else take_turn(who, campaign.pk)
+
+    current = turn()
+    while current.lease:
+        task = task_for(current.lease)
         note(f"\n[{task.category}] {task.context} {task.opening}".replace("[] ", ""))
-        note("\n".join(f"  {number}. {text}" for number, text in enumerate(task.endings, 1)))
-        try:
-            line = input().strip()
-        except EOFError:
-            break
-        if not line:
+        if not (line := _ask("\n".join(f"  {n}. {e}" for n, e in enumerate(task.endings, 1)))):
             break
         try:
-            cast_vote(annotator, task.token, _parse(line))
-            answered += 1
+            current = turn(_parse(task.token, line))
         except WorkbenchError as error:
             note(str(error))
+    else:
+        note(why_idle(current))
+    answered = current.annotator.answered - annotator.answered
     result(arguments, {"answered": answered}, f"Stored {answered} answer(s).")

@@ -1,5 +1,5 @@
 from argparse import Namespace
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 from corpus.models import Project, State
@@ -13,13 +13,11 @@ from workflow.loop import Policy
 
 
 def _policy(project: Project, arguments: Namespace) -> Policy:
-    given: dict[str, Any] = {
-        "votes_per_item": arguments.votes,
-        "max_showings": arguments.max_showings,
-        "allow_repeats": arguments.allow_repeats,
-        "batch_size": arguments.batch_size,
-    }
-    changes = {name: value for name, value in given.items() if value is not None}
+    changes: dict[str, Any] = {}
+    if arguments.votes:
+        changes = {"min_votes": arguments.votes, "max_votes": arguments.votes}
+    given = {field.name: getattr(arguments, field.name) for field in fields(Policy)}
+    changes |= {name: value for name, value in given.items() if value is not None}
     for name in ("target", "retrain_every"):
         if (value := getattr(arguments, name)) is not None:
             changes[name] = value or None

@@ -29,6 +29,7 @@ def worker(arguments: Namespace) -> None:
         work(
             Job.objects.filter(queue__in=queues),
             lambda: supervisor not in (None, str(os.getppid())),
+            chores=Queue.CPU in queues,
         )
     except KeyboardInterrupt:
         return

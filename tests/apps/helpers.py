@@ -1,22 +1,28 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.db import connection
+from django.utils import timezone
 
-from annotation.leases import annotator_for, next_lease
-from annotation.votes import Answer, cast_vote
+from annotation.models import Slot
+from annotation.people import annotator_for
+from annotation.turns import take_turn
+from annotation.votes import Answer
 from hellaswag.presets import QUICK
 from hellaswag.settings import Judge, Stage
 from jobs import worker
 from workflow.builds import start_build
-from workflow.loop import advance
+from workflow.loop import Policy, advance, campaign_of
 
 SETTINGS = replace(
     QUICK,
     generation=replace(QUICK.generation, drafts=24),
-    filtering=replace(QUICK.filtering, stages=(Stage(("ngrams",), 6, 3),), embedder=None),
+    filtering=replace(
+        QUICK.filtering, stages=(Stage(("ngrams",), 6, 3),), embedder=None, reader=None
+    ),
     judges=(Judge("tfidf"),),
 )
 _RATINGS = {"l": "likely", "u": "unlikely", "g": "gibberish"}
@@ -39,23 +45,47 @@ def build(project, settings=SETTINGS, seed=0):
 
 
 def person(project, name):
-    return annotator_for(project, User.objects.get_or_create(username=name)[0])
+    user = User.objects.get_or_create(username=name)[0]
+    project.members.get_or_create(user=user, defaults={"role": "annotator"})
+    return annotator_for(project, user)
 
 
-def answer(lease, letters="luuuuu", best=0, second=1):
+def plain(votes=3, **options):
+    """A fixed number of votes, with no quiz and no checks."""
+    fixed = {"min_votes": votes, "max_votes": votes, "quiz_size": 0, "check_every": 0}
+    return Policy(**fixed | {"pause_careless": False} | options)
+
+
+def turn(annotator, given=None, campaign=None):
+    campaign = campaign or campaign_of(annotator.project)
+    who = annotator.project.annotators.filter(pk=annotator.pk)
+    return take_turn(who, campaign.pk, given, consent=True)
+
+
+def next_lease(annotator, campaign=None):
+    lease = turn(annotator, campaign=campaign).lease
+    return lease and annotator.leases.get(pk=lease.pk)
+
+
+def answer(lease, letters="luuuuu", best=0, second=1, **extras):
     """Given by rank, with the true ending first, and turned into the order that was shown."""
-    ranked = lease.showing.endings
-    ratings = [_RATINGS[letters[ranked.index(pk)]] for pk in lease.order]
-    return Answer(ratings, lease.order.index(ranked[best]), lease.order.index(ranked[second]))
+    ratings = [_RATINGS[letters[rank]] for rank in lease.order]
+    picks = lease.order.index(best), lease.order.index(second)
+    return Answer(lease.token, ratings, *picks, **{"seconds": 60} | extras)
 
 
 def vote(annotator, *args, **kwargs):
-    """Answer the next task as the page would, and return its item."""
+    """Answer the next task, leave the one after it to others, and return the item."""
     lease = next_lease(annotator)
-    cast_vote(annotator, lease.token, answer(lease, *args, **kwargs))
+    turn(annotator, answer(lease, *args, **kwargs))
+    expire_leases(holder=annotator)
     advance(annotator.project)
-    lease.showing.item.refresh_from_db()
     return lease.showing.item
+
+
+def expire_leases(**filters):
+    held = Slot.objects.exclude(holder=None).filter(**filters)
+    held.update(held_until=timezone.now() - timedelta(seconds=1))
 
 
 def race(work, inputs):

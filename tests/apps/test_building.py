@@ -13,11 +13,12 @@ from hellaswag.neural import loading
 from jobs import control, worker
 from jobs.models import Job
 from jobs.runner import run_job
-from tests.apps.helpers import SETTINGS, build, finished, lineups, person, vote
+from tests.apps.conftest import FakeGenerator
+from tests.apps.helpers import SETTINGS, build, finished, lineups, person, plain, vote
 from tests.support import texts
 from workflow.builds import import_file, start_build
 from workflow.estimates import estimate_build
-from workflow.loop import Policy, start_validation
+from workflow.loop import start_validation
 from workflow.status import project_status
 
 
@@ -145,7 +146,7 @@ def test_a_run_cannot_change_an_item_that_went_to_people_while_it_worked(project
     proposals = [
         (case, replace(case, wrong=case.reserves[:3], reserves=case.wrong)) for case in cases
     ]
-    start_validation(project, Policy(batch_size=10))
+    start_validation(project, plain(batch_size=10))
     sent = set(project.items.filter(state="validating").values_list("number", flat=True))
     assert store_lineups(project.pk, proposals, Lineup.Cause.FILTER, "") == set(range(60)) - sent
     fresh = case_loader(project.pk)(sorted(sent))
@@ -154,14 +155,14 @@ def test_a_run_cannot_change_an_item_that_went_to_people_while_it_worked(project
 
 
 def test_rejected_endings_are_barred_from_later_runs(project):
-    start_validation(project, Policy(votes_per_item=1, batch_size=1))
+    start_validation(project, plain(1, batch_size=1))
     item = vote(person(project, "a"), "llgguu")
     (case,) = case_loader(project.pk)([item.number])
     assert case.barred == set(item.showings.get(number=1).lineup.wrong[:3])
 
 
 def test_new_items_are_built_without_touching_those_with_people(project, imported):
-    start_validation(project, Policy(batch_size=10))
+    start_validation(project, plain(batch_size=10))
     sent = {item.number: item.lineup_id for item in project.items.filter(state="validating")}
     imported(20, seed=1)
     finished(start_build(project, SETTINGS, 0))
@@ -179,3 +180,15 @@ def test_the_estimate_grows_with_the_work_and_learns_the_machines_speed(imported
     assert "typical machine" in str(estimate_build(large, SETTINGS))
     build(small)
     assert "last build" in str(estimate_build(large, SETTINGS))
+
+
+def test_another_generator_gets_a_try_where_the_first_wrote_nothing_usable(imported, monkeypatch):
+    project = imported()
+    with monkeypatch.context() as patch:
+        patch.setattr(FakeGenerator, "draft", lambda self, prompts, *_: [[""] for _ in prompts])
+        failed = worker.finish(start_build(project, SETTINGS, 0))
+    assert "60 had too few usable candidates" in failed.error
+    build(project, replace(SETTINGS, generation=replace(SETTINGS.generation, model="better")))
+    assert project_status(project).states["filtered"] == 60
+    with pytest.raises(WorkbenchError, match="has started since"):
+        control.retry(failed)

@@ -85,3 +85,8 @@ def test_a_finished_benchmark_is_kept_as_written(store):
         ["a", "b", "d"],
     )
     assert (unkeyed.reason, unkeyed.imported_endings) == ("no_key", row["endings"])
+
+
+def test_other_wrong_endings_do_not_make_another_item(store):
+    store([{"ctx": "A man runs.", "endings": ["a", "b", "c", "d"], "label": 2}])
+    assert store([{"context": "A man runs.", "ending": "c"}]).added == 0

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+import redis
 from django.db import OperationalError
 from django.utils import timezone
 
@@ -12,6 +13,7 @@ from jobs.reports import report
 from jobs.runner import run_job
 from jobs.steps import Child, Kind, Next
 from tests.apps.helpers import finished, race
+from tests.support import services
 from tests.support.services import free_port, wait_until
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -158,7 +160,7 @@ def test_a_lock_admits_one_active_job(during):
         start(lock="models")
     control.cancel(first)
     start(lock="models")
-    with pytest.raises(control.BusyError):
+    with pytest.raises(WorkbenchError, match="has started since"):
         control.retry(first)
 
 
@@ -176,3 +178,19 @@ def test_a_job_started_while_redis_is_down_is_sent_by_a_later_sweep(during, sett
     control.sweep()
     control.sweep()
     assert sent == [[job.pk]]
+
+
+def test_a_message_is_sent_again_only_once_its_queue_has_run_dry(during, settings, monkeypatch):
+    from celery import Celery
+
+    with services.redis() as settings.REDIS_URL:
+        app = Celery(broker=settings.REDIS_URL, set_as_current=False)
+        monkeypatch.setattr(control, "current_app", app)
+        monkeypatch.setattr(control, "RESEND_AFTER", timedelta(0))
+        broker = redis.Redis.from_url(settings.REDIS_URL)
+        start()
+        control.sweep()
+        assert broker.llen("cpu") == 1
+        broker.delete("cpu")
+        control.sweep()
+        assert broker.llen("cpu") == 1

@@ -1,25 +1,38 @@
 import pytest
 
-from annotation.leases import next_lease
 from annotation.models import Vote
-from annotation.votes import cast_vote
 from corpus.models import Ending, Lineup
 from corpus.projects import count_states
 from filtering import retraining
 from hellaswag.errors import WorkbenchError
 from hellaswag.filtering.panel import train_panel
 from jobs.models import Job
-from tests.apps.helpers import answer, briefly, build, finished, lineups, person, vote
-from workflow.loop import Policy, advance, pause_validation, start_retraining, start_validation
+from tests.apps.helpers import (
+    answer,
+    briefly,
+    build,
+    finished,
+    lineups,
+    next_lease,
+    person,
+    plain,
+    turn,
+    vote,
+)
+from workflow.loop import (
+    Policy,
+    advance,
+    pause_validation,
+    start_retraining,
+    start_validation,
+    tend_campaigns,
+)
 from workflow.simulation import simulate
 from workflow.status import project_status
 
 
 def alone(**options):
-    return Policy(
-        **{"votes_per_item": 1, "allow_repeats": True, "batch_size": 10, "retrain_every": None}
-        | options
-    )
+    return plain(1, **{"allow_repeats": True, "batch_size": 10} | options)
 
 
 def approve(project, count):
@@ -101,7 +114,7 @@ def test_a_replacement_after_retraining_comes_from_the_new_reserves(halfway):
     lease = next_lease(annotator)
     finished(start_retraining(halfway))
     reserves = lineups(halfway)[lease.showing.item.number][1]
-    cast_vote(annotator, lease.token, answer(lease, "lllluu"))
+    turn(annotator, answer(lease, "lllluu"))
     assert lineups(halfway)[lease.showing.item.number][0][2:] == reserves[:3]
 
 
@@ -123,7 +136,7 @@ def test_simulation_runs_the_whole_loop_and_never_brings_back_a_rejected_ending(
     simulate(project, Policy(batch_size=20, retrain_every=40), finished)
     status = project_status(project)
     assert project.simulated
-    assert status.states["approved"] + status.states["dropped"] == 120
+    assert status.states["approved"] + status.states["dropped"] == 120 - status.states["set_aside"]
     assert status.states["approved"] > 60
     assert len(status.retrainings) == 2
     assert status.validation.repeat_votes == 0
@@ -157,4 +170,15 @@ def test_a_person_cannot_vote_once_a_project_is_simulated(project):
     advance(project)
     assert count_states(project)["approved"] == 5
     with pytest.raises(WorkbenchError, match="people cannot rate it"):
-        cast_vote(annotator, lease.token, answer(lease))
+        turn(annotator, answer(lease))
+
+
+def test_a_workers_chores_send_the_next_batch_and_store_agreement(project):
+    start_validation(project, plain(2, batch_size=2))
+    for annotator in (person(project, "a"), person(project, "b")):
+        while lease := next_lease(annotator):
+            turn(annotator, answer(lease))
+    assert count_states(project)["validating"] == 0
+    tend_campaigns()
+    assert count_states(project)["validating"] == 2
+    assert project_status(project).validation.rating_agreement[0]["alpha"] == 1

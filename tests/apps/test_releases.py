@@ -7,12 +7,12 @@ from django.core.files.storage import default_storage
 
 from hellaswag.errors import WorkbenchError
 from jobs.runner import run_job
-from tests.apps.helpers import build, finished, person, vote
+from tests.apps.helpers import build, finished, person, plain, vote
 from workflow.loop import Policy, start_validation
 from workflow.releases import read_archive, start_release
 from workflow.simulation import simulate
 
-ALONE = Policy(votes_per_item=1, allow_repeats=True, retrain_every=None)
+ALONE = plain(1, allow_repeats=True, retrain_every=None)
 
 
 def release(project, **options):
@@ -40,7 +40,7 @@ def test_a_release_holds_approved_items_with_endings_that_stand(project):
     assert labels.keys() == {item.number for item in items if item.split == "test"}
     for item in items:
         row = released[item.number]
-        assert set(row["endings"]) == set(
+        assert set(row["endings"]) - {item.true_ending} == set(
             item.endings.filter(verdict="stands").values_list("text", flat=True)
         )
         assert row["endings"][row.get("label", labels.get(item.number))] == item.true_ending

@@ -1,19 +1,47 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hellaswag.simulation import Profile, simulate_answer
-from hellaswag.verdicts import Outcome, Rating, Verdict, decide
+from hellaswag.verdicts import LETTERS, UNFITTED, Ballot, Outcome, Rating, Verdict, decide
 from tests.support.properties import seeded
 
-_LETTERS = {rating[0]: rating for rating in Rating}
 
-
-def decided(votes, bests):
+def decided(votes, bests, weights=None, confusions=()):
     """Each vote has a letter for each ending, and ending 0 is the true one."""
-    columns = zip(*votes, strict=True)
-    return decide(0, {n: [_LETTERS[c] for c in column] for n, column in enumerate(columns)}, bests)
+    ballots = [
+        Ballot(dict(enumerate(map(LETTERS.index, letters))), True, best, matrices)
+        for letters, best, matrices in itertools.zip_longest(votes, bests, confusions)
+    ]
+    return decide(6, ballots, weights)
+
+
+def skilled(accuracy):
+    return {
+        kind: np.where(np.eye(size), accuracy, (1 - accuracy) / (size - 1)).tolist()
+        for kind, size in (("ratings", 3), ("picks", 2))
+    }
+
+
+def test_one_reliable_person_outweighs_two_who_guess():
+    votes, bests = ["ullluu", "ullluu", "luuuuu"], [1, 2, 0]
+    people = [skilled(0.5), skilled(0.5), skilled(0.95)]
+    assert decided(votes, bests, UNFITTED, people).outcome == Outcome.APPROVED
+    assert decided(votes, bests).outcome == Outcome.REPLACE
+
+
+def test_agreement_gives_confidence_and_a_split_does_not():
+    assert decided(["luuuuu"] * 2, [0, 0], UNFITTED).confidence > 0.9
+    assert decided(["lllluu"] * 2, [1, 1], UNFITTED).confidence > 0.9
+    assert decided(["lluuuu"] * 2, [0, 1], UNFITTED).confidence < 0.9
+
+
+def test_a_prior_never_overrules_everyone_who_voted():
+    decision = decided(["llguuu"], [0], UNFITTED | {"prior": [0.01, 0.98, 0.01]})
+    assert decision.endings[1:4] == ["plausible", "gibberish", "stands"]
 
 
 @pytest.mark.parametrize(
@@ -26,6 +54,8 @@ def decided(votes, bests):
         (["luuuuu"] * 2, [0, 1], Outcome.REPLACE),
         (["luuuuu", "luuuuu", "gllllg"], [0, 0, 1], Outcome.APPROVED),
         (["guuuuu", "guuuuu", "luuuuu"], [1, 1, 0], Outcome.BAD_TRUE_ENDING),
+        (["luuuuu", ""], [0, None], Outcome.FLAGGED),
+        (["luuuuu", "luuuuu", ""], [0, 0, None], Outcome.APPROVED),
     ],
 )
 def test_outcomes(votes, bests, outcome):
@@ -35,7 +65,6 @@ def test_outcomes(votes, bests, outcome):
 def test_a_tie_goes_against_the_ending():
     decision = decided(["llguuu", "luuuuu"], [0, 0])
     assert [decision.endings[n] for n in (1, 2, 3)] == ["plausible", "gibberish", "stands"]
-    assert (decision.agreement, decision.rating_agreement) == (1.0, pytest.approx(4 / 6))
 
 
 @seeded
@@ -61,6 +90,7 @@ def test_approval_needs_a_majority_and_a_replacement_has_something_to_replace(ba
         ("careless", 0.5, 0.8),
         ("random", 0.1, 0.25),
         ("always-first", 0.16, 0.17),
+        ("always-longest", 0.16, 0.17),
     ],
 )
 def test_simulated_annotators_differ_in_care(profile, low, high):

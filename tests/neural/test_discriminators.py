@@ -35,7 +35,8 @@ def questions(tiny_models):
     """Every wrong ending has the tell."""
     cases = texts.cases(160)
     embedded = embed_pools(
-        Encoder(tiny_models[1], TRAINING), [(c.prompt, c.candidates) for c in cases]
+        dict.fromkeys(("embeddings", "fluency"), Encoder(tiny_models[1], TRAINING)),
+        [(c.prompt, c.candidates) for c in cases],
     )
     return [
         dataclasses.replace(case, vectors=vectors).question(
@@ -48,7 +49,10 @@ def questions(tiny_models):
 @pytest.mark.parametrize(
     ("name", "fast"),
     [
-        *((n, True) for n in ("ngrams", "embeddings", "stylistic", "endings-only", "transformer")),
+        *(
+            (n, True)
+            for n in ("ngrams", "embeddings", "fluency", "stylistic", "endings-only", "transformer")
+        ),
         ("transformer", False),
     ],
 )
@@ -121,8 +125,10 @@ def test_low_precision_ranks_as_float32_does(real_models):
 def test_a_real_embedder_finds_a_paraphrase(real_models):
     prompt = texts.Prompt("A man holds a violin.", "He starts playing the violin.")
     pool = ["He climbs a ladder.", "The man begins to play his violin."]
-    ((vectors, paraphrases),) = embed_pools(Encoder(real_models[1], TRAINING), [(prompt, pool)])
-    assert (len(vectors), paraphrases) == (3, [1])
+    ((vectors, paraphrases),) = embed_pools(
+        {"embeddings": Encoder(real_models[1], TRAINING)}, [(prompt, pool)]
+    )
+    assert (len(vectors["embeddings"]), paraphrases) == (3, [1])
 
 
 def test_scoring_recovers_from_running_out_of_memory():

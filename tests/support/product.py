@@ -76,4 +76,5 @@ def tiny_build(models, path):
     return (
         *("build", path, "--project", "demo", "--preset", "quick", "--no-judges", "--rounds", 6),
         *("--generator", models[0], "--discriminator", models[1], "--panel", "ngrams,transformer"),
+        "--no-paraphrase-screen",
     )

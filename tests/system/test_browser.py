@@ -1,38 +1,14 @@
 import json
-import shutil
 import zipfile
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.support import services
+from tests.support.pages import AGREE, new_page, press
 from tests.support.product import Product
 from workflow.sample import PASSAGES
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 MODEL_TIME = 300_000
-
-
-@pytest.fixture
-def browser():
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
-        services.lacking("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
-
-
-def new_page(browser, address):
-    page = browser.new_page(viewport={"width": 1366, "height": 768})
-    page.errors = []
-    page.on("pageerror", lambda error: page.errors.append(error))
-    page.goto(address)
-    return page
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).or_(
-        page.get_by_role("link", name=name, exact=True)
-    ).click()
 
 
 def rate(page, is_true, answered, rejected=0):
@@ -71,7 +47,13 @@ def test_from_upload_to_download_on_postgresql_redis_and_celery(browser, real_mo
             press(owner, "Start")
             expect(owner.locator("progress")).to_be_visible()
             owner.get_by_role("link", name="Start validation").click(timeout=MODEL_TIME)
-            owner.get_by_label("People for each item").fill("1")
+            for label, value in (
+                ("Fewest votes", 1),
+                ("Most votes", 1),
+                ("Quiz", 0),
+                ("Tasks for", 0),
+            ):
+                owner.get_by_label(label).fill(str(value))
             owner.get_by_label("A person may see").check()
             press(owner, "Save and send items")
             expect(owner.locator(".chart circle")).to_have_count(2)
@@ -84,6 +66,7 @@ def test_from_upload_to_download_on_postgresql_redis_and_celery(browser, real_mo
                 field.fill("long and unusual")
             press(rater, "Save the password")
             press(rater, "Rate")
+            press(rater, AGREE)
             rejected = rate(rater, is_true, 0, rejected=3)
             assert len(rejected) == 6
             for answered in range(1, 40):
@@ -108,34 +91,3 @@ def test_from_upload_to_download_on_postgresql_redis_and_celery(browser, real_mo
                 assert row.get("label") == (None if row["split"] == "test" else truths.index(True))
             assert rater.goto(f"{server.site}/projects/everyday/").status == 404
             assert owner.errors == rater.errors == []
-
-
-def test_a_reload_or_a_lost_reply_loses_no_answer_and_doubles_none(browser, tmp_path):
-    rows = [
-        {"ctx": f"Scene {n}.", "endings": ["right", "a", "b", "c"], "label": 0} for n in range(3)
-    ]
-    (tmp_path / "f.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    product = Product(tmp_path)
-    product.run("import", tmp_path / "f.jsonl", "--project", "demo")
-    product.run("validate", "--project", "demo", "--votes", 1)
-    with product.serving("--no-worker") as server:
-        page = new_page(browser, server.link)
-        press(page, "Rate")
-        page.get_by_label("Gibberish").nth(1).check()
-        page.reload()
-        expect(page.get_by_label("Gibberish").nth(1)).to_be_checked()
-        page.keyboard.type("\n")
-        expect(page.locator("#problem")).to_have_text("Rate ending 1.")
-        page.keyboard.type("uuu21\n")
-        expect(page.locator("#problem")).to_contain_text("best ending gibberish")
-
-        def lose_the_reply(route):
-            route.fetch()
-            route.abort()
-
-        page.route("**/next-task/", lose_the_reply, times=1)
-        page.keyboard.type("13\n")
-        expect(page.locator("#problem")).to_contain_text("cannot be reached")
-        expect(page.locator("#answered")).to_have_text("1 answered")
-        assert page.errors == []
-    assert product.json("status", "--project", "demo")["validation"]["votes"] == 1

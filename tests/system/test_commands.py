@@ -41,13 +41,21 @@ def test_build_simulate_and_export(product, csv_file, tiny_models, tmp_path):
     assert len(train) == exported["splits"]["train"]["items"]
     assert all(row["endings"][row["label"]] == true_endings[row["context"]] for row in train)
 
+    assert product.json("measure", "--project", "demo", "--items", 20)["finished"] == 0
+    (study,) = product.json("simulate", "--project", "demo")["human_accuracy"]
+    assert (study["simulated"], study["finished"]) == (True, 20)
+    people = product.json("annotators", "--project", "demo")["annotators"]
+    busiest = max(people, key=lambda row: row["answered"])["id"]
+    assert product.json("exclude", busiest, "--project", "demo")["status"] == "excluded"
+    assert product.run("faults", "--project", "demo").stdout.startswith("item,source_id,state")
+
 
 def test_a_finished_benchmark_is_rated_in_the_terminal(product, tmp_path):
     row = {"ctx": "A man runs.", "endings": ["a", "b", "c", "d"], "label": 0}
     (tmp_path / "f.jsonl").write_text(json.dumps(row))
     assert product.json("import", tmp_path / "f.jsonl", "--project", "demo")["added"] == 1
     product.run("validate", "--project", "demo", "--votes", 2)
-    rated = product.run("rate", "--project", "demo", stdin="what?\nllll 1 1\nuulu 3 1\n")
+    rated = product.run("rate", "--project", "demo", stdin="yes\nwhat?\nllll 1 1\nuulu 3 1\n")
     assert "must be different" in rated.stderr
     assert product.json("status", "--project", "demo")["validation"]["votes"] == 1
 
@@ -72,6 +80,15 @@ def test_read_needs_no_database(product, csv_file):
     lines = product.run("read", csv_file).stdout.splitlines()
     row = texts.rows(1)[0]
     assert json.loads(lines[0]) == {"endings": [row.pop("ending")], "label": 0} | row
+    assert not (product.folder / "home").exists()
+
+
+def test_aggregate_needs_no_database(product, tmp_path):
+    votes = [f"{item},{worker},{item % 2}" for item in range(9) for worker in "abcde"]
+    (tmp_path / "v.csv").write_text("\n".join(["item,worker,label", *votes]))
+    header, *rows = product.run("aggregate", tmp_path / "v.csv", "--replay").stdout.splitlines()
+    assert header == "item,label,confidence,votes"
+    assert [row.split(",")[1::2] for row in rows] == [[str(n % 2), "2"] for n in range(9)]
     assert not (product.folder / "home").exists()
 
 

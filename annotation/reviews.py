@@ -1,0 +1,149 @@
+"""A reviewer's decisions, which overrule the votes."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from annotation import people, slots, verdicts
+from annotation.models import Action, Showing
+from annotation.showings import DECISION_FIELDS, lock_all, lock_item, show_again
+from corpus.models import Item, Lineup, Pool, Project, Reason, State
+from hellaswag.errors import WorkbenchError
+from hellaswag.text import normalise_ending, tidy, words
+from hellaswag.verdicts import NEEDED_WRONG, SHOWN_WRONG, Outcome, Verdict
+from jobs.models import ACTIVE, Job
+
+
+def queue(project: Project) -> QuerySet[Item]:
+    waiting = project.showings.exclude(review="").values("item")
+    return project.items.filter(pk__in=waiting).exclude(state=State.SET_ASIDE).order_by("number")
+
+
+def note_seen(showing: Showing, user: User) -> None:
+    """Someone who has been shown the answer is not asked to rate that source."""
+    if showing.project.simulated:
+        return
+    annotator = people.annotator_for(showing.project, user)
+    defaults = {"campaign": showing.campaign, "source": showing.source, "order": []}
+    with transaction.atomic():
+        people.locked(showing.project.annotators.filter(pk=annotator.pk)).get()
+        annotator.leases.get_or_create(showing=showing, defaults=defaults)
+        annotator.leases.filter(source=showing.source).update(skipped=True)
+        slots.release(annotator, showing.pk)
+
+
+@contextmanager
+def _reviewing(seen: Showing, by: User, verb: str, note: str) -> Iterator[tuple[Showing, Item]]:
+    """`seen` is the showing that the reviewer was looking at."""
+    with transaction.atomic():
+        showing = lock_all(seen.item_id or 0)
+        item = lock_item(showing)
+        if showing.pk != seen.pk:
+            raise WorkbenchError("This item has changed since you opened it. Look at it again.")
+        if item.state == State.SET_ASIDE:
+            raise WorkbenchError("This item has become a check, and is no longer in the benchmark.")
+        showing.review = ""
+        yield showing, item
+        item.showings.exclude(review="").update(review="")
+        Action.objects.create(project_id=item.project_id, user=by, verb=verb, item=item, note=note)
+
+
+def _overrule(showing: Showing, outcome: Outcome) -> None:
+    slots.resize(showing, 0)
+    showing.outcome, showing.decided_at, showing.overruled = outcome, timezone.now(), True
+    showing.save(update_fields=DECISION_FIELDS)
+
+
+def _sort(showing: Showing, item: Item, rejected: Collection[int]) -> dict[int, Verdict]:
+    """`rejected` holds ranks. An ending that people called gibberish keeps that verdict."""
+    gibberish = set(
+        item.endings.filter(verdict=Verdict.GIBBERISH).values_list("position", flat=True)
+    )
+    return {
+        position: Verdict.STANDS
+        if rank not in rejected
+        else Verdict.GIBBERISH
+        if position in gibberish
+        else Verdict.PLAUSIBLE
+        for rank, position in enumerate(showing.wrong, 1)
+    }
+
+
+def _standing(sorted_endings: dict[int, Verdict]) -> list[int]:
+    return [position for position, verdict in sorted_endings.items() if verdict == Verdict.STANDS]
+
+
+def dismiss(seen: Showing, by: User, note: str = "") -> None:
+    """Take it out of the queue, and leave it to the votes."""
+    with _reviewing(seen, by, "dismissed", note):
+        pass
+
+
+def approve(seen: Showing, rejected: Collection[int], by: User, note: str = "") -> None:
+    with _reviewing(seen, by, "approved", note) as (showing, item):
+        endings = _sort(showing, item, rejected)
+        if len(_standing(endings)) < NEEDED_WRONG:
+            raise WorkbenchError(f"An approved item needs {NEEDED_WRONG} wrong endings that stand.")
+        _overrule(showing, Outcome.APPROVED)
+        verdicts.approve(item, _standing(endings), endings)
+
+
+def drop(seen: Showing, by: User, note: str = "") -> None:
+    with _reviewing(seen, by, "dropped", note) as (showing, item):
+        _overrule(showing, Outcome.DROPPED)
+        verdicts.drop(item, Reason.REVIEWER)
+
+
+def replace(seen: Showing, rejected: Collection[int], by: User, note: str = "") -> None:
+    with _reviewing(seen, by, "replaced endings of", note) as (showing, item):
+        endings = _sort(showing, item, rejected)
+        standing = _standing(endings)
+        ranked = [*standing, *item.current.reserves]
+        if len(standing) == len(endings):
+            raise WorkbenchError("Tick the endings to replace.")
+        if len(ranked) < NEEDED_WRONG or ranked[:SHOWN_WRONG] == standing:
+            raise WorkbenchError(
+                "This item has too few reserves. Edit the ending, or drop the item."
+            )
+        _overrule(showing, Outcome.REPLACE)
+        show_again(showing.campaign, item, showing, ranked, endings)
+
+
+def edit(seen: Showing, context: str, endings: Sequence[str], by: User, note: str = "") -> None:
+    """`endings` go by rank. The new version goes out to people, and no earlier rating counts."""
+    context, before = tidy(context), [seen.content["context"], *seen.endings]
+    as_written = Lineup.objects.filter(item=seen.item_id, cause=Lineup.Cause.IMPORT).exists()
+    continues = bool(seen.content["opening"])
+    endings = [
+        tidy(new)
+        if as_written or new == old
+        else normalise_ending(new, context, continues=continues)
+        for new, old in zip(endings, seen.endings, strict=True)
+    ]
+    changes = [
+        f"{a!r} became {b!r}." for a, b in zip(before, [context, *endings], strict=True) if a != b
+    ]
+    if not changes:
+        raise WorkbenchError("Nothing was changed.")
+    if not all(map(words, [context, *endings])) or len(set(endings)) < len(endings):
+        raise WorkbenchError(
+            "The context and every ending need words, and the endings must differ."
+        )
+    with _reviewing(seen, by, "edited", " ".join([*changes, note]).strip()) as (showing, item):
+        # A release pins lineups, and reads the texts only once its judges are done.
+        if Job.objects.filter(scope=item.project.scope, kind="release", status__in=ACTIVE).exists():
+            raise WorkbenchError("A release is being made. Edit the item when it is done.")
+        pool = item.pool.candidates
+        pool += [text for text in endings[1:] if text not in pool]
+        Pool.objects.filter(pk=item.pk).update(packed=Pool.pack(pool))
+        item.context, item.true_ending = context, endings[0]
+        item.save(update_fields=["context", "true_ending"])
+        item.endings.filter(position=None).update(text=endings[0])
+        wrong = [pool.index(text) for text in endings[1:]]
+        reserves = [position for position in item.current.reserves if position not in wrong]
+        _overrule(showing, Outcome.REPLACE)
+        show_again(showing.campaign, item, showing, [*wrong, *reserves], {}, edited=True)

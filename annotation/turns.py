@@ -1,0 +1,117 @@
+"""One turn of an annotator: store their answer, if any, and hand out their next task.
+
+The page, the terminal and the simulation all come through `take_turn`.
+"""
+
+import random
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from annotation import leases, people, slots, votes
+from annotation.models import Annotator, Campaign, Lease, Role
+from corpus.models import Member, State
+from hellaswag.errors import WorkbenchError
+
+_SYSTEM = random.SystemRandom()
+_FIELDS = [field.attname for field in Annotator._meta.fields]
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """After a quiz question, and never after any other."""
+
+    right: bool
+    true: int
+    explanation: str
+
+
+@dataclass(frozen=True)
+class Turn:
+    annotator: Annotator
+    campaign: Campaign
+    lease: Lease | None
+    feedback: Feedback | None = None
+
+
+@transaction.atomic
+def take_turn(
+    who: QuerySet[Annotator],
+    campaign_id: int,
+    answer: votes.Answer | None = None,
+    *,
+    consent: bool = False,
+    rng: random.Random = _SYSTEM,
+) -> Turn:
+    """`who` matches one annotator. Raises Annotator.DoesNotExist when it matches none."""
+    # Two tabs of one person take turns here, and so end up with the same lease.
+    annotator = people.locked(who).select_related("campaign", "project").get()
+    before = vars(annotator).copy()
+    if annotator.user_id and annotator.project.simulated:
+        raise WorkbenchError(people.SIMULATED)
+    campaign = annotator.campaign
+    if campaign is None or campaign.pk != campaign_id:
+        campaign = annotator.project.campaigns.get(pk=campaign_id)
+        annotator.campaign, annotator.cursor = campaign, 0
+    if consent and annotator.consented_at is None:
+        annotator.consented_at, annotator.consented_to = timezone.now(), campaign.consent
+    feedback = lease = None
+    if answer:
+        feedback = _feedback(votes.submit(annotator, campaign, answer))
+    if annotator.consented_at:
+        lease = leases.next_lease(annotator, campaign, rng)
+    annotator.save(update_fields=[f for f in _FIELDS if getattr(annotator, f) != before[f]])
+    return Turn(annotator, campaign, lease, feedback)
+
+
+def _feedback(lease: Lease) -> Feedback | None:
+    if lease.showing.role != Role.QUIZ:
+        return None
+    right = lease.showing.votes.filter(lease=lease, best=0).exists()
+    return Feedback(right, lease.order.index(0), lease.showing.explanation)
+
+
+def why_idle(turn: Turn) -> str:
+    annotator, campaign = turn.annotator, turn.campaign
+    if annotator.failed_quiz:
+        return "You did not pass the quiz, so there are no tasks for you. Thank you for trying."
+    if leases.barred(annotator, campaign):
+        return "Your tasks are paused. The project's owner can let you go on."
+    if slots.any_open_to(annotator, campaign):
+        return "Other people are working on the remaining tasks. One may come free."
+    if campaign.slots.exists():
+        return "You have done all that you can for now. The open items need other people."
+    unbuilt = campaign.project.items.filter(state__in=(State.IMPORTED, State.GENERATED))
+    if campaign.kind == Campaign.Kind.RATE and unbuilt.exists():
+        return "The tasks are still being prepared. The first one will appear here by itself."
+    return "No tasks are open just now."
+
+
+def why_stuck(campaign: Campaign) -> str:
+    """Empty unless votes are wanted that none of the annotators so far may give."""
+    members = campaign.project.members.filter(user__is_active=True)
+    admitted = Q(user__in=members.values("user")) | Q(user__is_superuser=True)
+    if campaign.kind == Campaign.Kind.CHOOSE:
+        plain = members.filter(role=Member.Role.ANNOTATOR, user__is_superuser=False)
+        admitted = Q(user__in=plain.values("user"))
+    found = campaign.project.annotators.filter(admitted | Q(user=None)).exclude(consented_at=None)
+    everyone = list(found.order_by("-pk"))
+    able = [annotator for annotator in everyone if not leases.barred(annotator, campaign)]
+    if not everyone or not campaign.slots.exists():
+        return ""
+    if any(slots.any_open_to(annotator, campaign) for annotator in able):
+        return ""
+    waiting = campaign.slots.values("showing").distinct().count()
+    causes = []
+    if able:
+        seen = "them" if campaign.allow_repeats else "them or their sources"
+        causes.append(f"{len(able)} annotator(s) have already seen {seen}")
+    if len(able) < len(everyone):
+        causes.append(f"{len(everyone) - len(able)} are paused or excluded, or failed the quiz")
+    cure = "Invite more members"
+    if campaign.kind == Campaign.Kind.RATE:
+        cure += ", or lower the most votes for an item in the settings"
+        cure += "" if campaign.allow_repeats else ", or let a person see an item again"
+    return f"{waiting:,} items need people who can rate them: {', and '.join(causes)}. {cure}."

@@ -1,0 +1,1 @@
+"""From noisy votes to labels, agreement figures and each annotator's reliability."""

@@ -1,0 +1,64 @@
+"""Annotators' reliability, the faults that they found, and human accuracy."""
+
+import csv
+import io
+from argparse import Namespace
+from dataclasses import asdict
+
+from annotation import people
+from annotation.faults import write_faults
+from annotation.figures import describe_annotator
+from corpus.projects import get_project
+from dashboard.accounts import ensure_admin
+from hellaswag.errors import WorkbenchError
+from hellaswag_site.commands.inspecting import describe_study
+from hellaswag_site.commands.output import note, result
+from workflow.models import Study
+from workflow.studies import human_accuracy, start_study
+
+_ROW = "{id}\t{name}\t{status}\t{answered}\t{checks[0]}/{checks[1]}\t"
+
+
+def annotators(arguments: Namespace) -> None:
+    found = get_project(arguments.project).annotators.exclude(consented_at=None)
+    rows = [describe_annotator(a) for a in found.select_related("user").order_by("pk")]
+    lines = ["id\tname\tstatus\tanswers\tchecks\tchance of being careless"]
+    for row in rows:
+        chance = "" if row["carelessness"] is None else f"{row['carelessness']:.0%}"
+        lines.append(_ROW.format_map(row) + chance)
+    result(arguments, {"annotators": rows}, "\n".join(lines))
+
+
+def change_annotator(arguments: Namespace) -> None:
+    project, name = get_project(arguments.project), arguments.annotator
+    annotator = project.annotators.filter(user__username=name).first()
+    if annotator is None and name.isdecimal():
+        annotator = project.annotators.filter(pk=int(name)).first()
+    if annotator is None:
+        raise WorkbenchError(f"'{project}' has no annotator '{name}'. See `hellaswag annotators`.")
+    change = people.set_excluded if arguments.command == "exclude" else people.set_trusted
+    change(annotator, not arguments.undo, ensure_admin(), "From the command line.")
+    annotator.refresh_from_db()
+    row = describe_annotator(annotator)
+    result(arguments, row, f"{annotator}: {row['status']}.")
+
+
+def faults(arguments: Namespace) -> None:
+    text = io.StringIO()
+    write_faults(get_project(arguments.project), text)
+    rows = list(csv.DictReader(io.StringIO(text.getvalue())))
+    result(arguments, {"faults": rows}, text.getvalue().rstrip("\n"))
+
+
+def measure(arguments: Namespace) -> None:
+    project = get_project(arguments.project)
+    releases = project.releases.order_by("version")
+    release = (releases.filter(version=arguments.version) if arguments.version else releases).last()
+    if release is None:
+        raise WorkbenchError(f"'{project}' has no such release. Export one first.")
+    study = Study.objects.filter(release=release).first() or start_study(release, arguments.items)
+    figures = human_accuracy(study)
+    if figures.finished < figures.items:
+        address = f"{project.get_absolute_url()}choose/{study.campaign_id}/"
+        note("Run `hellaswag simulate`." if project.simulated else f"Annotators work at {address}")
+    result(arguments, asdict(figures), describe_study(figures))

@@ -48,7 +48,9 @@ def _observe(vote: Vote, campaign: Campaign) -> reliability.Tally:
 
 def _set_tally(annotator: Annotator, tally: reliability.Tally, campaign: Campaign | None) -> None:
     annotator.sums = vars(tally)
-    annotator.carelessness = reliability.carelessness(tally, campaign.crowd_accuracy if campaign else None)
+    annotator.carelessness = reliability.carelessness(
+        tally, campaign.crowd_accuracy if campaign else None
+    )
 
 
 def add_to_tally(annotator: Annotator, campaign: Campaign, vote: Vote) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from hellaswag.votes.aggregation import Matrix, newcomer, posterior
+from hellaswag.votes.aggregation import Matrix, Stopping, newcomer, posterior
 
 SHOWN_WRONG = 5
 NEEDED_WRONG = 3
@@ -60,7 +60,10 @@ class Decision:
 
 
 def decide(
-    size: int, ballots: Sequence[Ballot], weights: Mapping[str, Any] | None, sure: float = 0.9
+    size: int,
+    ballots: Sequence[Ballot],
+    weights: Mapping[str, Any] | None,
+    sure: float = Stopping.confidence,
 ) -> Decision:
     """With no `weights`, every vote counts alike. At least one ballot must have picked.
 

@@ -71,7 +71,7 @@ def _policy_options(parser: Parser) -> None:
     add("--min-votes", type=_whole(1, 25), metavar="N", help="for each showing (default 2)")
     add("--max-votes", type=_whole(1, 25), metavar="N", help="while in doubt (default 7)")
     add("--votes", type=_whole(1, 25), metavar="N", help="both of those at once")
-    add("--confidence", type=_confidence, metavar="P", help="at which to stop (default 0.9)")
+    add("--confidence", type=_confidence, metavar="P", help="at which to stop (default 0.92)")
     add("--majority", action=switch, help="count votes alike, instead of weighing them")
     add("--quiz-size", type=_whole(0, 20), metavar="N", help="questions (default 5)")
     add("--check-every", type=_whole(0, 100), metavar="N", help="tasks (default 10; 0: never)")

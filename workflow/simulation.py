@@ -75,7 +75,9 @@ def _work_through(campaign: Campaign, tend: Callable[[], object], seed: int) -> 
             who = annotators.filter(pk=crowd[place].pk)
             lease = take_turn(who, campaign.pk, answers.get(place), consent=True, rng=rng).lease
             profile = Profile(crowd[place].simulated_as)
-            answers[place] = _answer(lease, profile, campaign, derive_seed(seed, place)) if lease else None
+            answers[place] = (
+                _answer(lease, profile, campaign, derive_seed(seed, place)) if lease else None
+            )
         if campaign.slots.exists() and not any(answers.values()):  # all have seen what is left
             crowd += [
                 Annotator.objects.create(project=campaign.project, simulated_as=p) for p in CROWD

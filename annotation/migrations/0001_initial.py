@@ -127,7 +127,7 @@ class Migration(migrations.Migration):
                 ),
                 ("min_votes", models.PositiveSmallIntegerField(default=2)),
                 ("max_votes", models.PositiveSmallIntegerField(default=7)),
-                ("confidence", models.FloatField(default=0.9)),
+                ("confidence", models.FloatField(default=0.92)),
                 ("majority", models.BooleanField(default=False)),
                 ("max_showings", models.PositiveSmallIntegerField(default=3)),
                 ("allow_repeats", models.BooleanField(default=False)),

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from hellaswag.discriminators import features
@@ -26,6 +26,8 @@ class Linear:
         self._weights = np.empty(0, np.float32)
 
     def fit(self, questions: Sequence[Question], seed: int, progress: Progress = silent) -> None:
+        from scipy import optimize  # slow to import, and most commands train nothing
+
         matrix = self._matrix(questions)
         scale = self._scale(matrix).astype(np.float32)
         used = np.flatnonzero(scale)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from hellaswag import stats
 from hellaswag.batches import chunks
 from hellaswag.discriminators.catalogue import create
-from hellaswag.discriminators.tfidf import TfidfJudge
 from hellaswag.filtering.cases import Case, Load
 from hellaswag.progress import Progress, portion, silent
 from hellaswag.seeds import derive_rng, derive_seed
@@ -37,6 +36,8 @@ def judge(
 
     The TF-IDF judge is cross-validated. A neural one trains on two folds, and is tested on one.
     """
+    from hellaswag.discriminators.tfidf import TfidfJudge  # scikit-learn is slow to import
+
     keys = sorted(sorted(sources, key=lambda key: derive_seed(seed, key))[:MOST_ITEMS])
     is_linear = settings.discriminator == "tfidf"
     count = LINEAR_FOLDS if is_linear else FOLDS

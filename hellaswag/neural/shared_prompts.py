@@ -69,7 +69,9 @@ class Memory:
         on_own = (query * own_keys[:, :, :, None]).sum(-1).permute(1, 2, 3, 0)
         shares = torch.cat([on_prompt, on_own], -1).softmax(-1, torch.float32).to(query.dtype)
         on_prompt, on_own = shares.tensor_split([on_prompt.shape[-1]], -1)
-        from_own: torch.Tensor = (on_own.permute(3, 0, 1, 2)[..., None] * own_values[:, :, :, None]).sum(0)
+        from_own: torch.Tensor = (
+            on_own.permute(3, 0, 1, 2)[..., None] * own_values[:, :, :, None]
+        ).sum(0)
         return (through(prompt_values, on_prompt) + from_own).flatten(1, 2)
 
 

@@ -115,7 +115,7 @@ def _shares(weights: np.ndarray) -> np.ndarray:
 class Stopping:
     least: int = 2
     most: int = 7
-    confidence: float = 0.9
+    confidence: float = 0.92
 
     def wants_more(self, votes: int, confidence: float) -> bool:
         return votes < self.least or (votes < self.most and confidence < self.confidence)

@@ -74,7 +74,7 @@ class Product:
 def tiny_build(models, path):
     """Arguments for a build with every kind of step, which takes seconds."""
     return (
-        *("build", path, "--project", "demo", "--preset", "quick", "--no-judges", "--rounds", 6),
+        *("build", path, "--project", "demo", "--preset", "quick", "--no-judges", "--rounds", 4),
         *("--generator", models[0], "--discriminator", models[1], "--panel", "ngrams,transformer"),
-        "--no-paraphrase-screen",
+        *("--no-paraphrase-screen", "--drafts", 20),
     )

@@ -111,9 +111,10 @@ def parse(fields: dict[str, Any], ending_sentences: int) -> list[Record]:
             "expected 'context' and 'ending', or 'text', but found "
             + (", ".join(f"'{name}'" for name in list(fields)[:12]) or "nothing")
         )
-    base = replace(base, context=_text(found["context"], "context"))
     if "ctxa" in fields:  # 'ctx' already ends with ctx_b
         base = replace(base, opening=_text(found.get("opening"), "ctx_b", optional=True))
+    # In a few of HellaSwag's own items, the opening is all the context that there is.
+    base = replace(base, context=_text(found["context"], "context", optional=bool(base.opening)))
     if "endings" in found:
         endings = _texts(found["endings"], "endings")
         return [replace(base, endings=endings, label=_label(found.get("label"), len(endings)))]

@@ -39,7 +39,7 @@ def embed_pools(
 
 
 def _anchors(prompt: Prompt) -> list[str]:
-    return [prompt.category, split_sentences(prompt.context)[-1], prompt.text]
+    return [prompt.category, "".join(split_sentences(prompt.context)[-1:]), prompt.text]
 
 
 def _encode(settings: Encoder, texts: list[list[str]], progress: Progress) -> list[np.ndarray]:

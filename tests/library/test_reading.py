@@ -118,6 +118,7 @@ def test_hellaswags_layout_keeps_the_endings_opening_apart(read):
     assert (record.context, record.opening, record.label) == ("He runs.", "he", 1)
     assert record.to_json()["context"] == "He runs. he"
     assert read(json.dumps(row | {"label": ""}))[0].label is None
+    assert read(json.dumps(row | {"ctx_a": "."}))[0].to_json()["context"] == ". he"
     assert read(json.dumps(row), pairs_only=True)[0].endings == ("b",)
 
 

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from django.db.models import QuerySet
+
 from annotation.models import Campaign, Showing, Standing, Vote
+from annotation.precompiled import Parameter, Precompiled
 from hellaswag.verdicts import LETTERS, UNFITTED, Ballot, Decision, decide
 
 
@@ -17,17 +20,25 @@ class Row(NamedTuple):
     confusions: dict[str, Any] | None  # the annotator's
 
 
+def _rows(**filters: Parameter) -> QuerySet[Vote, Any]:
+    fields = (*Row._fields[:5], "showing__wrong", "annotator__confusions")
+    return Vote.objects.filter(**filters).order_by("showing", "pk").values_list(*fields)
+
+
+_on_showing = Precompiled(lambda: _rows(showing=Parameter("pk")))
+_on_item = Precompiled(
+    lambda: _rows(
+        showing__item=Parameter("item_id"),
+        showing__edition=Parameter("edition"),
+        showing__number__lte=Parameter("number"),
+    )
+)
+
+
 def rows_for(showing: Showing) -> list[Row]:
     """Oldest first: the votes on this showing, and on earlier ones whose ratings carry over."""
-    votes = Vote.objects.filter(showing=showing.pk)
-    if showing.number > 1:
-        votes = Vote.objects.filter(
-            showing__item=showing.item_id,
-            showing__edition=showing.edition,
-            showing__number__lte=showing.number,
-        )
-    fields = (*Row._fields[:5], "showing__wrong", "annotator__confusions")
-    return [Row(*row) for row in votes.order_by("showing", "pk").values_list(*fields)]
+    found = _on_item(**vars(showing)) if showing.number > 1 else _on_showing(pk=showing.pk)
+    return [Row(*row) for row in found]
 
 
 def counted(showing: Showing, rows: Sequence[Row]) -> int:

@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from annotation.models import Campaign, Showing, Slot
+from annotation.precompiled import Parameter, Precompiled
 from annotation.slots import new_slots
 from corpus.lineups import append_lineups
 from corpus.models import Ending, Item, Lineup, State
@@ -82,12 +84,17 @@ def set_lineup(item: Item, lineup: Lineup, state: State) -> None:
     item.save(update_fields=["lineup", "state", "reason"])
 
 
+@Precompiled
+def _lock_item() -> QuerySet[Item]:
+    found = Item.objects.filter(pk=Parameter("pk")).select_related("lineup", "pool")
+    return found.select_for_update(no_key=True, of=["self"])
+
+
 def lock_item(showing: Showing) -> Item:
     """With its lineup and pool. Lock a showing before its item."""
-    found = Item.objects.select_related("lineup", "pool").filter(pk=showing.item_id or 0)
-    item = found.select_for_update(no_key=True, of=["self"]).get()
+    (item,) = _lock_item(pk=showing.item_id)
     # After a wait for the lock, PostgreSQL reads the item again but not the lineup that it joined.
-    return item if item.lineup else found.get()
+    return item if item.lineup else _lock_item(pk=item.pk)[0]
 
 
 def lock_latest(item_id: int) -> Showing:

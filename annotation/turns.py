@@ -7,16 +7,25 @@ import random
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from annotation import leases, people, slots, votes
 from annotation.models import Annotator, Campaign, Lease, Role
+from annotation.precompiled import Parameter, Precompiled
 from corpus.models import Member, State
 from hellaswag.errors import WorkbenchError
 
 _SYSTEM = random.SystemRandom()
 _FIELDS = [field.attname for field in Annotator._meta.fields]
+
+
+@Precompiled
+def _lock_annotator() -> QuerySet[Annotator]:
+    member = Exists(Member.objects.filter(project=OuterRef("project"), user=OuterRef("user")))
+    admitted = Q(user=None) | Q(user__is_active=True) & (Q(user__is_superuser=True) | member)
+    found = Annotator.objects.filter(admitted, pk=Parameter("pk"))
+    return people.locked(found).select_related("campaign", "project")
 
 
 @dataclass(frozen=True)
@@ -38,16 +47,18 @@ class Turn:
 
 @transaction.atomic
 def take_turn(
-    who: QuerySet[Annotator],
+    annotator_id: int,
     campaign_id: int,
     answer: votes.Answer | None = None,
     *,
     consent: bool = False,
     rng: random.Random = _SYSTEM,
 ) -> Turn:
-    """`who` matches one annotator. Raises Annotator.DoesNotExist when it matches none."""
+    """Raises Annotator.DoesNotExist for someone who is no longer a member."""
     # Two tabs of one person take turns here, and so end up with the same lease.
-    annotator = people.locked(who).select_related("campaign", "project").get()
+    if not (found := _lock_annotator(pk=annotator_id)):
+        raise Annotator.DoesNotExist
+    annotator = found[0]
     before = vars(annotator).copy()
     if annotator.user_id and annotator.project.simulated:
         raise WorkbenchError(people.SIMULATED)

@@ -6,7 +6,6 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.core import signing
-from django.db.models import Exists, OuterRef, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.cache import never_cache
@@ -19,7 +18,7 @@ from annotation import checks, leases, people
 from annotation.models import Annotator, Campaign, Role
 from annotation.turns import Turn, take_turn, why_idle
 from annotation.votes import Answer
-from corpus.models import Member, Project
+from corpus.models import Project
 from corpus.projects import joined_projects, owned_projects, reviewed_projects
 from hellaswag.errors import WorkbenchError
 
@@ -78,14 +77,7 @@ class TurnSerializer(serializers.Serializer[Any]):
     consent = serializers.BooleanField(default=False)
 
 
-# Both are built once: copying a serializer's fields and resolving a subquery cost more than the
-# database's own work on a turn.
-_TURN = TurnSerializer()
-_ADMITTED = Annotator.objects.filter(
-    Q(user__is_superuser=True)
-    | Exists(Member.objects.filter(project=OuterRef("project"), user=OuterRef("user"))),
-    user__is_active=True,
-)
+_TURN = TurnSerializer()  # built once, since copying its fields costs more than a query
 
 
 class TakeTurn(APIView):
@@ -100,13 +92,13 @@ class TakeTurn(APIView):
         try:
             sent = request.headers.get("Authorization", "").removeprefix("Bearer ")
             annotator_id, campaign_id = map(int, _passes.unsign(sent, PASS_LIFE).split("."))
-            who, data = _ADMITTED.filter(pk=annotator_id), _TURN.run_validation(request.data)
+            data = _TURN.run_validation(request.data)
             answer = Answer(**data["answer"]) if "answer" in data else None
-            turn = take_turn(who, campaign_id, answer, consent=data["consent"])
+            turn = take_turn(annotator_id, campaign_id, answer, consent=data["consent"])
             feedback = turn.feedback
             if self.advance and _has_run_out(turn):
                 self.advance(turn.annotator.project, True)
-                turn = take_turn(who, campaign_id)
+                turn = take_turn(annotator_id, campaign_id)
         except (signing.BadSignature, Annotator.DoesNotExist):
             return Response({"detail": "This page has expired. Reload it."}, status=403)
         except serializers.ValidationError as error:

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
+from django.db.models import QuerySet, UUIDField
 from django.utils import timezone
 
 from annotation import ballots, leases, people, slots, verdicts
 from annotation.models import Annotator, Campaign, Flag, Lease, Role, Showing, Standing, Vote
+from annotation.precompiled import Parameter, Precompiled
 from hellaswag.errors import WorkbenchError
 from hellaswag.verdicts import Rating
 
@@ -27,14 +29,22 @@ class Answer:
     seconds: float | None = None  # only for a simulated annotator; people are timed
 
 
+@Precompiled
+def _lock_lease() -> QuerySet[Lease]:
+    found = Lease.objects.filter(
+        token=Parameter("token", UUIDField()),
+        annotator=Parameter("annotator"),
+        campaign=Parameter("campaign"),
+    )
+    return found.select_related("showing").select_for_update(no_key=True, of=["showing"])
+
+
 def submit(annotator: Annotator, campaign: Campaign, answer: Answer) -> Lease:
     """Sending a lease's answer again stores nothing."""
     # Votes on one showing take turns, so that exactly one of them is the last.
-    locked = Lease.objects.select_related("showing").select_for_update(no_key=True, of=["showing"])
-    try:
-        lease = locked.get(annotator=annotator.pk, campaign=campaign.pk, token=answer.token)
-    except Lease.DoesNotExist:
-        raise WorkbenchError("This task was not handed to you. Reload the page.") from None
+    if not (found := _lock_lease(token=answer.token, annotator=annotator.pk, campaign=campaign.pk)):
+        raise WorkbenchError("This task was not handed to you. Reload the page.")
+    lease = found[0]
     showing = lease.showing
     is_real = showing.role == Role.REAL
     rows = ballots.rows_for(showing) if is_real else []

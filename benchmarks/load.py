@@ -24,7 +24,8 @@ class Browser:
         """GET, or POST when there is a body. A failed request ends the benchmark."""
         headers = {name.replace("_", "-"): value for name, value in self._headers.items()}
         headers["Cookie"] = "; ".join(f"{name}={value}" for name, value in self.cookies.items())
-        headers["Content-Type"] = f"application/{'x-www-form-urlencoded' if form else 'json'}"
+        if body is not None:
+            headers["Content-Type"] = f"application/{'x-www-form-urlencoded' if form else 'json'}"
         data = None if body is None else urlencode(body) if form else json.dumps(body)
         connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=300)
         try:
@@ -42,9 +43,10 @@ class Browser:
 
 def cycles_a_second(cycles: Sequence[Cycle]) -> list[float]:
     """Each annotator's, counting the cycles that end within the timed stretch."""
-    gate = threading.Barrier(len(cycles))
+    gate = threading.Barrier(len(cycles), timeout=600)
 
     def work(cycle: Cycle) -> float:
+        cycle()  # a first task may bring set-up work, which is not timed
         gate.wait()
         start, done = time.monotonic() + WARM_UP, 0
         while time.monotonic() < start + SECONDS:

@@ -44,8 +44,7 @@ def campaign(table: list[dict[str, Any]], seed: int) -> Counter[str]:
     counts: Counter[str] = Counter()
     for task in range(TASKS + 1):
         for pk, kind in rng.sample(crowd, len(crowd)):
-            who = project.annotators.filter(pk=pk)
-            turn = take_turn(who, running.pk, answers.get(pk), consent=True, rng=rng)
+            turn = take_turn(pk, running.pk, answers.get(pk), consent=True, rng=rng)
             if turn.annotator.flagged:
                 crowd.remove((pk, kind))
                 counts["honest flagged"] += isinstance(kind, float)

@@ -63,8 +63,8 @@ class PolicyForm(forms.Form):
 
 
 class GuidanceForm(forms.Form):
-    consent = _text("Consent", 6, help_text="Each person's record keeps the text they agreed to.")
-    instructions = _text("Instructions", 6)
+    consent = _text("Consent", 9, help_text="Each person's record keeps the text they agreed to.")
+    instructions = _text("Instructions", 9)
 
 
 class KeyedTaskForm(forms.Form):

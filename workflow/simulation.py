@@ -72,8 +72,9 @@ def _work_through(campaign: Campaign, tend: Callable[[], object], seed: int) -> 
     tend()
     while campaign.slots.exists():
         for place in rng.sample(range(len(crowd)), len(crowd)):
-            who = annotators.filter(pk=crowd[place].pk)
-            lease = take_turn(who, campaign.pk, answers.get(place), consent=True, rng=rng).lease
+            lease = take_turn(
+                crowd[place].pk, campaign.pk, answers.get(place), consent=True, rng=rng
+            ).lease
             profile = Profile(crowd[place].simulated_as)
             answers[place] = (
                 _answer(lease, profile, campaign, derive_seed(seed, place)) if lease else None

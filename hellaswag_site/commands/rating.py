@@ -49,13 +49,12 @@ def rate(arguments: Namespace) -> None:
     note(f"{campaign.instructions}\n\n{_HELP}")
 
     def turn(answer: Answer | None = None) -> Turn:
-        who = project.annotators.filter(pk=annotator.pk)
-        taken = take_turn(who, campaign.pk, answer, consent=True)
+        taken = take_turn(annotator.pk, campaign.pk, answer, consent=True)
         if feedback := taken.feedback:
             verdict = "Right." if feedback.right else f"The best was {feedback.true + 1}."
             note(f"{verdict} {feedback.explanation}")
         advance(project, someone_idle=taken.lease is None)
-        return taken if taken.lease else take_turn(who, campaign.pk)
+        return taken if taken.lease else take_turn(annotator.pk, campaign.pk)
 
     current = turn()
     while current.lease:

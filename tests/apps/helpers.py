@@ -58,8 +58,7 @@ def plain(votes=3, **options):
 
 def turn(annotator, given=None, campaign=None):
     campaign = campaign or campaign_of(annotator.project)
-    who = annotator.project.annotators.filter(pk=annotator.pk)
-    return take_turn(who, campaign.pk, given, consent=True)
+    return take_turn(annotator.pk, campaign.pk, given, consent=True)
 
 
 def next_lease(annotator, campaign=None):

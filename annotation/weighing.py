@@ -21,6 +21,7 @@ from hellaswag.verdicts import LETTERS
 from hellaswag.votes import aggregation, agreement
 
 PATIENCE = timedelta(minutes=1)
+PATIENCE_A_VOTE = timedelta(milliseconds=3)  # or a large campaign would never stop fitting
 MOST_FITTED = 600_000  # the latest ratings or picks; agreement uses them all
 _FEWEST_ITEMS, _FEWEST_PEERS = 5, 3
 
@@ -39,7 +40,8 @@ def weigh_if_due(
     """
     campaign.refresh_from_db(fields=["weighed_at", "weighed_changes"])
     new = _changes(campaign) - campaign.weighed_changes
-    waited = timed and campaign.weighed_at and timezone.now() - campaign.weighed_at > PATIENCE
+    patience = max(PATIENCE, campaign.weighed_changes * PATIENCE_A_VOTE)
+    waited = timed and campaign.weighed_at and timezone.now() - campaign.weighed_at > patience
     if new and (waited or new >= growth * campaign.weighed_changes):
         weigh(campaign)
 

@@ -97,7 +97,7 @@ def label_studio(rows: list[dict[str, Any]], folder: Path) -> float:
             }
             project = json.loads(browsers[0].send("/api/projects/", settings))["id"]
             browsers[0].send(f"/api/projects/{project}/import", [*map(_texts, rows)])
-            subprocess.run(["psql", "-qc", "ANALYZE", url], check=True)
+            subprocess.run(["psql", "-qc", "VACUUM ANALYZE", url], check=True)
             result = [
                 {
                     "from_name": n,

@@ -71,7 +71,9 @@ def prepare(rows: Rows, times: int) -> list[str]:
     if times > 1:
         enlarging.multiply(campaign, times)
     with connection.cursor() as cursor:
-        cursor.execute("ANALYZE")  # before the annotator gets ahead, which leaves it stale
+        # Or autovacuum would take up the new rows during the timing. The annotator gets ahead
+        # afterwards, which leaves those statistics stale.
+        cursor.execute("VACUUM ANALYZE")
         if times > 1:
             enlarging.put_ahead(people[0], campaign, times * ITEMS // 10)
             weigh(campaign)

@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from annotation import slots
 from annotation.models import Annotator, Campaign, Lease, Role, Showing
@@ -84,8 +84,11 @@ def _check(annotator: Annotator, campaign: Campaign, rng: random.Random) -> Leas
     if annotator.handed < annotator.next_check:
         return None
     work_remains = Exists(campaign.slots.all())
-    seen = Exists(Lease.objects.filter(annotator=annotator, source=OuterRef("source")))
-    checks = list(_keyed(annotator, Role.CHECK).filter(work_remains, ~seen)[:8])
+    # As a value, since PostgreSQL may answer NOT EXISTS by reading the annotator's whole history.
+    seen = Subquery(annotator.leases.filter(source=OuterRef("source")).values("pk")[:1])
+    checks = list(
+        _keyed(annotator, Role.CHECK).alias(seen=seen).filter(work_remains, seen=None)[:8]
+    )
     annotator.next_check = run + every + rng.randrange(every)
     return _hand(annotator, campaign, rng.choice(checks), rng) if checks else None
 

@@ -94,6 +94,7 @@ def most_statements(passes: list[str], truths: dict[str, str]) -> int:
 
     counts = []
     for cycle in [annotator(sender(t), truths, seed) for seed, t in enumerate(passes)] * 20:
+        connection.queries_log.clear()  # it has a limit, past which a cycle would count as none
         with CaptureQueriesContext(connection) as queries:
             cycle()
         counts.append(sum(query["sql"] not in ("BEGIN", "COMMIT") for query in queries))

@@ -1,6 +1,7 @@
 """The `hellaswag` command: its arguments, and how it ends."""
 
 import argparse
+import io
 import os
 import re
 import sys
@@ -170,6 +171,8 @@ def build_parser() -> Parser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # results are data, whatever the locale
     module, name = arguments.handler.split(".")
     try:
         needs_database = module != "files"

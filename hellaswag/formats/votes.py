@@ -1,5 +1,7 @@
 """A file of votes: item, worker, label."""
 
+import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,4 +61,7 @@ def _cell(row: tables.Row, column: str) -> str:
         raise FormatError(f"Line {row.line}: '{column}' must be text or a number.")
     if value is None or not str(value).strip():
         raise FormatError(f"Line {row.line}: '{column}' is empty.")
-    return str(value).strip()
+    text = unicodedata.normalize("NFKC", str(value)).strip()
+    if text == "NaN" or text.startswith(("#DIV/", "#N/A", "#REF!", "#VALUE!")):
+        raise FormatError(f"Line {row.line}: '{column}' is {text}, which marks a missing value.")
+    return re.sub(r"^(-?\d+)\.0$", r"\1", text)  # as pandas writes a whole number

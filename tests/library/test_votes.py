@@ -153,6 +153,7 @@ def test_part_of_a_sentence_is_matched_by_another_items_wrong_ending():
     [
         ("item,label\n1,a\n", "'item', 'worker' and 'label'"),
         ("item,worker,label\n", "holds no votes"),
+        ("item,worker,label\n1,w,NaN\n", "marks a missing value"),
         ("item,worker,label\n1,w,a\n2,,a\n", "Line 3: 'worker' is empty"),
         ('{"item": 1, "worker": 2, "label": []}', "must be text or a number"),
     ],
@@ -164,7 +165,7 @@ def test_a_bad_file_of_votes_is_refused_with_its_cause(tmp_path, content, messag
 
 
 def test_a_repeated_vote_counts_once_and_is_reported(tmp_path):
-    (tmp_path / "v.csv").write_text("Label;Worker;Item\nb;w;9\na;w;9\na;w;1\n")
+    (tmp_path / "v.csv").write_text("Label;Worker;Item\nb;w;9\na;w;9.0\na;w;1\n")
     notes = []
     file = read_votes(tmp_path / "v.csv", note=notes.append)
     assert (file.items, [file.labels[n] for n in file.votes.labels]) == (["9", "1"], ["b", "a"])

@@ -149,7 +149,9 @@ def test_no_kind_of_turn_takes_over_fifteen_statements(project):
             given["ratings"] = ["likely"] * 6
         with CaptureQueriesContext(connection) as queries:
             tasks[number % 6] = post(clients[number % 6], {"answer": given}).json()["task"]
-        counts.append([q["sql"][:60] for q in queries if q["sql"] not in ("BEGIN", "COMMIT")])
+        counts.append(
+            [q["sql"][:60] for q in queries if not q["sql"].startswith(("BEGIN", "COMMIT"))]
+        )
     assert {"approved", "replace"} < set(project.showings.values_list("outcome", flat=True))
     longest = max(counts, key=len)
     assert len(longest) <= 15, "\n".join(longest)

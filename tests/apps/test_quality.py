@@ -1,5 +1,6 @@
 import random
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
@@ -192,7 +193,8 @@ def test_votes_corrections_and_exclusions_in_a_race_keep_every_count(project, ad
             if lease := turn(annotator).lease:
                 turn(annotator, answer(lease, best=int(rng.random() < 0.3), second=2))
                 if rng.random() < 0.2:
-                    turn(annotator, answer(lease, "llguuu", correction=True))
+                    with suppress(WorkbenchError):  # when they have just been excluded
+                        turn(annotator, answer(lease, "llguuu", correction=True))
 
     race(act, range(8))
     assert {"superseded", "counted"} <= set(Vote.objects.values_list("standing", flat=True))

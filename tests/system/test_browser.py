@@ -54,6 +54,7 @@ def test_from_upload_to_download_on_postgresql_redis_and_celery(browser, real_mo
                 ("Tasks for", 0),
             ):
                 owner.get_by_label(label).fill(str(value))
+            owner.get_by_label("Retrain after").fill("")  # by the button alone
             owner.get_by_label("A person may see").check()
             press(owner, "Save and send items")
             expect(owner.locator(".chart circle")).to_have_count(2)

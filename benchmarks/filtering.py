@@ -162,8 +162,8 @@ def main() -> None:
     ):
         note(f"On {DEVICE}, in {devices.fast_dtype(DEVICE)}.")
         results = [
-            generation(generator, prompts[:18]),
-            *scoring(encoder, prompts[:96], prompts[96:]),
+            generation(generator, prompts[:9]),
+            *scoring(encoder, prompts[:60], prompts[60:]),
         ]
     if arguments.full:
         results.append(time_to_hardness(prompts, arguments.pools))

@@ -29,14 +29,15 @@ class Row:
 class Encoding:
     """`shared` encodes a context once for many endings, where the model's family allows it.
 
-    It does so by giving the model `shared_contexts` attention. Otherwise each pair is a plain
-    cross-encoder input.
+    Otherwise each pair is a plain cross-encoder input. Either way, a model of those families is
+    given `shared_contexts` attention, which needs no padding.
     """
 
     def __init__(self, model: Any, tokenizer: Any, max_tokens: int, *, shared: bool) -> None:
         config = model.config
-        self.shared = shared and config.model_type in shared_contexts.FAMILIES
-        if self.shared:
+        self._unpadded = config.model_type in shared_contexts.FAMILIES
+        self.shared = shared and self._unpadded
+        if self._unpadded:
             model.set_attn_implementation(shared_contexts.NAME)
         self._first_position = shared_contexts.FAMILIES.get(config.model_type, 0)
         self._segments = getattr(config, "type_vocab_size", 0)
@@ -65,7 +66,7 @@ class Encoding:
 
     def pool(self, encoder: Any, rows: Sequence[Row]) -> torch.Tensor:
         """The mean of each ending's hidden states, for all the rows' endings in order."""
-        hidden = (self._flat if self.shared else self._padded)(encoder, rows).float()
+        hidden = (self._flat if self._unpadded else self._padded)(encoder, rows).float()
         sizes = [len(part) for row in rows for part in (row.context, *row.endings)]
         is_ending = [place > 0 for row in rows for place in range(1 + len(row.endings))]
         lengths = torch.tensor(sizes, device=hidden.device)
@@ -82,7 +83,9 @@ class Encoding:
         for row in rows:
             parts, first = (row.context, *row.endings), self._first_position
             edges = itertools.accumulate(map(len, parts), initial=len(columns["input_ids"]))
-            groups.append([range(*pair) for pair in itertools.pairwise(edges)])
+            spans = [range(*pair) for pair in itertools.pairwise(edges)]
+            # A cross-encoder's pair attends to all of itself, as a context does.
+            groups.append(spans if self.shared else [range(spans[0].start, spans[-1].stop)])
             for place, part in enumerate(parts):
                 start = first + len(row.context) * (place > 0)
                 columns["input_ids"] += part

@@ -11,7 +11,7 @@ from torch.nn import functional
 from transformers.activations import NewGELUActivation
 
 from hellaswag.batches import chunks
-from hellaswag.neural import devices, loading, shared_prompts
+from hellaswag.neural import devices, int8, loading, shared_prompts
 from hellaswag.neural.sampling import sample_continuations
 from hellaswag.neural.training import train
 from hellaswag.progress import Progress, silent
@@ -28,9 +28,13 @@ _DOUBTFUL_STOP = re.compile(r"(?:\d|\b\w)\.$")
 
 
 class Generator:
-    def __init__(self, model: Any, tokenizer: Any) -> None:
+    """Fine-tune first: drafting lowers the precision for good, unless `exact` keeps float32."""
+
+    def __init__(self, model: Any, tokenizer: Any, *, exact: bool = False) -> None:
         self.device = devices.best_device()
-        self.dtype = devices.fast_dtype(self.device)
+        self.dtype = torch.float32 if exact else devices.fast_dtype(self.device)
+        self._integers = not exact and int8.suits(self.device, self.dtype)
+        self._lowered = False
         self.model = model.to(self.device).eval()
         self.tokenizer = tokenizer
         self._piece = functools.cache(lambda token: tokenizer.decode([token]))
@@ -73,7 +77,8 @@ class Generator:
         self, prompts: Sequence[Prompt], settings: Training, seed: int, progress: Progress = silent
     ) -> bytes:
         """Train on contexts followed by their true endings, and return the changed weights."""
-        self.model.float()
+        if self._lowered:
+            raise RuntimeError("A generator that has drafted cannot be fine-tuned. Load it again.")
         # A small corpus would teach the embeddings to forget every word that it lacks.
         self.model.get_input_embeddings().requires_grad_(False)
         self.model.get_output_embeddings().requires_grad_(False)
@@ -107,7 +112,7 @@ class Generator:
         progress: Progress = silent,
     ) -> list[list[str]]:
         """`count` raw continuations of each prompt, for `screening.screen`."""
-        devices.cast_parameters(self.model, self.dtype)
+        self._lower_precision()
         rng = torch.Generator(self.device).manual_seed(seed)
         encoded = self.tokenizer([prompt.text for prompt in prompts])["input_ids"]
         at_once = 4096 if self.device.type == "cuda" else 1024
@@ -143,6 +148,13 @@ class Generator:
                 drafts[index] += self.tokenizer.batch_decode(samples, skip_special_tokens=True)
             progress((start + len(batch)) / len(rows))
         return [texts[:count] for texts in drafts]
+
+    def _lower_precision(self) -> None:
+        self._lowered = True
+        devices.cast_parameters(self.model, self.dtype)
+        if self._integers:
+            # Not the output layer, whose inputs have a few dimensions that dwarf the rest.
+            int8.convert(self.model.base_model)
 
     def _finished(self, tokens: list[int], sentences: int) -> bool:
         piece = self._piece(tokens[-1])

@@ -1,4 +1,4 @@
-"""Linear layers in 8-bit integers, for scoring on a CPU that lacks bfloat16.
+"""Linear layers in 8-bit integers, for inference on a CPU that lacks bfloat16.
 
 torch's dynamic quantisation has one scale for a whole batch, which costs accuracy and makes a
 score depend on its neighbours. Here each token has its own.
@@ -9,9 +9,15 @@ import platform
 
 import torch
 from torch import nn
+from transformers.pytorch_utils import Conv1D
 
 _ZERO = 128
 _ZERO_AND_ROUNDING = torch.tensor(_ZERO + 0.5)
+
+
+def suits(device: torch.device, dtype: torch.dtype) -> bool:
+    """Whether a model that would otherwise run in `dtype` there gains by `convert`."""
+    return device.type == "cpu" and dtype == torch.float32 and available()
 
 
 @functools.cache
@@ -19,7 +25,7 @@ def available() -> bool:
     if platform.machine().lower() not in ("x86_64", "amd64"):
         return False
     try:
-        _Linear(nn.Linear(8, 8), _Inputs())(torch.ones(1, 8))
+        _Linear(torch.ones(8, 8), None, _Inputs())(torch.ones(1, 8))
     except (AttributeError, RuntimeError):  # oneDNN's operators are not part of every build
         return False
     return True
@@ -31,7 +37,9 @@ def convert(model: nn.Module) -> None:
     for module in list(model.modules()):
         for name, child in list(module.named_children()):
             if type(child) is nn.Linear:
-                setattr(module, name, _Linear(child, inputs))
+                setattr(module, name, _Linear(child.weight, child.bias, inputs))
+            elif type(child) is Conv1D:  # GPT-2's linear layer, stored transposed
+                setattr(module, name, _Linear(child.weight.T, child.bias, inputs))
 
 
 class _Inputs:
@@ -50,15 +58,15 @@ class _Inputs:
 
 
 class _Linear(nn.Module):
-    def __init__(self, layer: nn.Linear, inputs: _Inputs) -> None:
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None, inputs: _Inputs) -> None:
         super().__init__()
-        weight = layer.weight.detach()
+        weight = weight.detach().contiguous()
         # Seven bits, since AVX2 adds pairs of products in 16 and would saturate.
         scales = weight.abs().amax(1).clamp(min=1e-8) / 63
         integers = (weight / scales[:, None]).round().to(torch.int8)
         packed = torch.ops.onednn.qlinear_prepack(integers, None)
         self._weight = packed, scales, torch.zeros(len(weight), dtype=torch.long)
-        self._bias = torch.zeros(len(weight)) if layer.bias is None else layer.bias.detach()
+        self._bias = torch.zeros(len(weight)) if bias is None else bias.detach()
         self._inputs = inputs
 
     def forward(self, source: torch.Tensor) -> torch.Tensor:

@@ -24,7 +24,7 @@ class Blocks:
     """`groups` holds each context's places in the flat row, followed by those of its endings."""
 
     def __init__(self, groups: Sequence[Sequence[range]], device: torch.device) -> None:
-        width = max(_LEAST_WIDTH, *(len(span) for group in groups for span in group[1:]))
+        width = max([_LEAST_WIDTH, *(len(span) for group in groups for span in group[1:])])
         askers, seen = [], []
         owners = []  # of each place: 0 for a context, else the ending's number within its group
         for group in groups:

@@ -101,7 +101,7 @@ class Stylistic:
             self._networks,
             questions,
             loss,
-            lambda question: max(map(len, question.endings)),
+            lambda question: max(len(_ids(ending)) for ending in question.endings),
             _TRAINING,
             torch.float32,
             derive_rng(seed),

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from hellaswag.neural.devices import autocast
+from hellaswag.neural.devices import autocast, token_budget
 from hellaswag.progress import Progress
 from hellaswag.settings import Training
 
@@ -25,7 +25,10 @@ def train(
     rng: np.random.Generator,
     progress: Progress,
 ) -> None:
-    """AdamW with linear warm-up and decay. `loss` returns the mean over its examples."""
+    """AdamW with linear warm-up and decay. `loss` returns the mean over its examples.
+
+    `length` gives an example's tokens. A batch goes through in pieces that fit the token budget.
+    """
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     device = parameters[0].device
     torch.manual_seed(int(rng.integers(2**62)))
@@ -45,17 +48,18 @@ def train(
             group["lr"] = rate * min(
                 (step + 1) / warm_up, (len(batches) - step) / max(1.0, len(batches) - warm_up)
             )
+        fitting = max(1, round(lengths[batch].sum() / token_budget(device)))
         while True:
             optimiser.zero_grad()
             try:
-                for piece in np.array_split(batch, min(pieces, len(batch))):
+                for piece in np.array_split(batch, min(fitting * pieces, len(batch))):
                     with autocast(device, dtype):
                         value = loss([examples[index] for index in piece])
                     (value * len(piece) / len(batch)).backward()
                 break
             except torch.OutOfMemoryError:
                 # Gradients of the pieces add up, so the update keeps its size.
-                if pieces >= len(batch):
+                if fitting * pieces >= len(batch):
                     raise
                 pieces *= 2
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)

@@ -37,7 +37,7 @@ def for_scoring(encoder: Any, settings: Encoder) -> Any:
     dtype = precision(settings, device)
     scorer = copy.deepcopy(encoder).to(device).eval()
     devices.cast_parameters(scorer, dtype)
-    if settings.fast and device.type == "cpu" and dtype == torch.float32 and int8.available():
+    if settings.fast and int8.suits(device, dtype):
         int8.convert(scorer)
     return scorer
 
@@ -89,7 +89,7 @@ class Transformer:
             self._model,
             examples,
             loss,
-            lambda rows: max(map(len, rows)),
+            lambda rows: sum(map(len, rows)),
             self._settings.training,
             precision(self._settings, self._device),
             rng,

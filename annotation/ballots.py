@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
-from annotation.models import Campaign, Showing, Standing, Vote
+from annotation.models import PLACED, Campaign, Showing, Standing, Vote
 from annotation.precompiled import Parameter, Precompiled
 from hellaswag.verdicts import LETTERS, UNFITTED, Ballot, Decision, decide
 
@@ -43,6 +43,14 @@ def rows_for(showing: Showing) -> list[Row]:
 
 def counted(showing: Showing, rows: Sequence[Row]) -> int:
     return sum(row.showing == showing.pk and row.standing == Standing.COUNTED for row in rows)
+
+
+def placed(showing: Showing, rows: Sequence[Row]) -> int:
+    return sum(row.showing == showing.pk and row.standing in PLACED for row in rows)
+
+
+def awaits_confirmation(showing: Showing, rows: Sequence[Row]) -> bool:
+    return placed(showing, rows) > counted(showing, rows)
 
 
 def compute(showing: Showing, campaign: Campaign, rows: Sequence[Row]) -> Decision | None:

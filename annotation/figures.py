@@ -72,7 +72,7 @@ def validation_figures(project: Project) -> Figures:
         ),
         excluded_annotators=project.annotators.filter(excluded=True).count(),
         flagged_annotators=sum(a.flagged for a in project.annotators.filter(excluded=False)),
-        check_votes=checks.exclude(standing=Standing.SUPERSEDED).count(),
+        check_votes=checks.filter(standing__in=(Standing.COUNTED, Standing.EXCLUDED)).count(),
         **votes,
         **showings,
         **rejected,

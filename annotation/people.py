@@ -5,7 +5,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from annotation import slots, verdicts
-from annotation.models import Action, Annotator, Campaign, Role, Showing, Standing, Vote
+from annotation.models import PLACED, Action, Annotator, Campaign, Role, Standing, Vote
+from annotation.showings import lock_showing
 from corpus.models import Project
 from corpus.projects import lock_project
 from hellaswag.errors import WorkbenchError
@@ -58,7 +59,7 @@ def add_to_tally(annotator: Annotator, campaign: Campaign, vote: Vote) -> None:
 
 
 def tally_again(annotator: Annotator) -> None:
-    votes = annotator.votes.exclude(standing=Standing.SUPERSEDED)
+    votes = annotator.votes.exclude(standing__in=(Standing.SUPERSEDED, Standing.VOID))
     observed = (
         _observe(vote, vote.lease.campaign)
         for vote in votes.select_related("lease__campaign", "lease__showing", "showing").iterator()
@@ -66,7 +67,7 @@ def tally_again(annotator: Annotator) -> None:
     _set_tally(annotator, sum(observed, reliability.Tally()), annotator.campaign)
 
 
-def _lock(annotator: Annotator) -> Annotator:
+def lock_for_many_votes(annotator: Annotator) -> Annotator:
     lock_project(annotator.project)  # so that two changes to many showings cannot cross
     return locked(Annotator.objects.all()).get(pk=annotator.pk)
 
@@ -74,7 +75,7 @@ def _lock(annotator: Annotator) -> Annotator:
 @transaction.atomic
 def set_excluded(annotator: Annotator, excluded: bool, by: User, note: str = "") -> int:
     """Stop counting their votes, or count them again. Returns how many showings that touched."""
-    annotator = _lock(annotator)
+    annotator = lock_for_many_votes(annotator)
     if annotator.excluded == excluded:
         return 0
     if annotator.current:
@@ -88,8 +89,8 @@ def set_excluded(annotator: Annotator, excluded: bool, by: User, note: str = "")
     annotator.changes += len(real)
     annotator.save(update_fields=["excluded", "current", "changes"])
     for vote in real:
-        showing = Showing.objects.select_for_update(no_key=True).get(pk=vote.showing_id)
-        others = showing.votes.filter(standing=Standing.COUNTED).count()
+        showing = lock_showing(vote.showing_id)
+        others = showing.votes.filter(standing__in=PLACED).count()
         full = not excluded and others >= showing.campaign.max_votes
         Vote.objects.filter(pk=vote.pk).update(standing=Standing.SURPLUS if full else after)
         verdicts.reconsider_votes_on(showing)

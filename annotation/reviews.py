@@ -14,7 +14,7 @@ from annotation.showings import DECISION_FIELDS, lock_all, lock_item, show_again
 from corpus.models import Item, Lineup, Pool, Project, Reason, State
 from hellaswag.errors import WorkbenchError
 from hellaswag.text import normalise_ending, tidy, words
-from hellaswag.verdicts import NEEDED_WRONG, SHOWN_WRONG, Outcome, Verdict
+from hellaswag.verdicts import NEEDED_WRONG, Outcome, Verdict
 from jobs.models import ACTIVE, Job
 
 
@@ -105,7 +105,7 @@ def replace(seen: Showing, rejected: Collection[int], by: User, note: str = "") 
         ranked = [*standing, *item.current.reserves]
         if len(standing) == len(endings):
             raise WorkbenchError("Tick the endings to replace.")
-        if len(ranked) < NEEDED_WRONG or ranked[:SHOWN_WRONG] == standing:
+        if not verdicts.has_newcomer(standing, ranked):
             raise WorkbenchError(
                 "This item has too few reserves. Edit the ending, or drop the item."
             )

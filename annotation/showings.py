@@ -79,6 +79,7 @@ def store_verdicts(item: Item, verdicts: Mapping[int, str]) -> None:
 
 
 def set_lineup(item: Item, lineup: Lineup, state: State) -> None:
+    """`append_lineups` for one item, with its state changed in the same statement."""
     lineup.save()
     item.lineup, item.state, item.reason = lineup, state, ""
     item.save(update_fields=["lineup", "state", "reason"])
@@ -95,6 +96,10 @@ def lock_item(showing: Showing) -> Item:
     (item,) = _lock_item(pk=showing.item_id)
     # After a wait for the lock, PostgreSQL reads the item again but not the lineup that it joined.
     return item if item.lineup else _lock_item(pk=item.pk)[0]
+
+
+def lock_showing(pk: int) -> Showing:
+    return Showing.objects.select_for_update(no_key=True).get(pk=pk)
 
 
 def lock_latest(item_id: int) -> Showing:

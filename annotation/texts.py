@@ -1,4 +1,4 @@
-"""What a new campaign tells its annotators, until an owner rewrites it."""
+"""What annotators are told. An owner can rewrite the consent, instructions and example."""
 
 CONSENT = """\
 You will read short texts and judge how they might go on. Some endings were written by a language \
@@ -38,3 +38,14 @@ OFF_TOPIC_EXPLANATION = (
     "This is how the text really went on. The other endings are sound sentences from texts about "
     "something else, which makes them unlikely."
 )
+
+# By the outcome of a sitting.
+FAREWELLS = {
+    "finished": "That was the last task. Thank you.",
+    "no_work": "There are no more tasks, so you are done early. This counts as finished.",
+    "screened_out": "There are no more tasks for you in this study. Thank you for your time.",
+    "no_consent": "You have not agreed to take part, so there is nothing to do.",
+    "turned_away": "There are no tasks for you in this study. Sorry for the trouble.",
+}
+LAPSED = "The time for this sitting has run out. If you have accepted it again, reload the page."
+OVER = "This sitting is over. Thank you."

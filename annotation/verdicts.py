@@ -6,11 +6,12 @@ from django.db import transaction
 from django.utils import timezone
 
 from annotation import ballots, slots
-from annotation.models import Campaign, Showing, Slot, Standing
+from annotation.models import Campaign, Showing, Sitting, Slot, Standing
 from annotation.showings import (
     DECISION_FIELDS,
     lock_item,
     lock_latest,
+    lock_showing,
     set_lineup,
     show_again,
     store_verdicts,
@@ -42,30 +43,31 @@ def reconsider(showing: Showing, campaign: Campaign) -> None:
         return
     spare = showing.votes.filter(
         standing=Standing.SURPLUS, annotator__excluded=False, lease__skipped=False
-    )
+    ).exclude(sitting__status=Sitting.Status.CLAIMED)
     for late in [*spare.order_by("pk").values_list("pk", flat=True), None]:
         rows = ballots.rows_for(showing)
-        votes, decision = ballots.counted(showing, rows), _decision(showing, campaign, rows)
+        votes, waits = ballots.placed(showing, rows), ballots.awaits_confirmation(showing, rows)
+        decision = None if waits else _decision(showing, campaign, rows)
         overturns = decision and (showing.outcome, decision.outcome) == _OVERTURNED
         if overturns and votes < campaign.max_votes:
             decision = None  # a replacement cannot be undone, so hear one more person first
-        if decision or late is None:
+        if decision or late is None or (waits and votes >= campaign.min_votes):
             break
         showing.votes.filter(pk=late).update(standing=Standing.COUNTED)  # it is paid for already
-    showing.wanted = votes if decision else max(votes + 1, campaign.min_votes)
+    showing.wanted = votes if decision else max(votes + (not waits), campaign.min_votes)
     slots.resize(showing, showing.wanted - votes)
     if showing.review == Showing.Review.DISPUTED:
         showing.review = ""
-    if decision:
-        _settle(showing, campaign, decision)
-    elif showing.outcome:
+    if showing.outcome and not decision:
         _reopen(showing)
     showing.save(update_fields=["wanted", *DECISION_FIELDS])
+    if decision:
+        _settle(showing, campaign, decision)
 
 
 def reconsider_votes_on(showing: Showing) -> None:
     """For any real showing. An earlier one stays replaced, but its ratings reach the latest."""
-    latest = lock_latest(showing.item_id) if showing.item_id else _lock(showing)
+    latest = lock_latest(showing.item_id) if showing.item_id else lock_showing(showing.pk)
     if latest.pk != showing.pk:
         decision = ballots.compute(showing, showing.campaign, ballots.rows_for(showing))
         Showing.objects.filter(pk=showing.pk).update(agreement=decision and decision.agreement)
@@ -76,13 +78,14 @@ def reconsider_votes_on(showing: Showing) -> None:
 def reconsider_open_showings(campaign: Campaign) -> None:
     ids = campaign.slots.order_by("showing").values_list("showing", flat=True).distinct()
     for pk in list(ids):
-        showing = _lock(Showing(pk=pk))
+        showing = lock_showing(pk)
         if not showing.outcome:
             reconsider(showing, campaign)
 
 
-def _lock(showing: Showing) -> Showing:
-    return Showing.objects.select_for_update(no_key=True).get(pk=showing.pk)
+def has_newcomer(standing: Sequence[int], ranked: Sequence[int]) -> bool:
+    """Whether a replacement can be shown. With none, it would be asking until the answer suits."""
+    return len(ranked) >= NEEDED_WRONG and ranked[:SHOWN_WRONG] != standing
 
 
 def _decision(showing: Showing, campaign: Campaign, rows: Sequence[ballots.Row]) -> Decision | None:
@@ -108,8 +111,7 @@ def _settle(showing: Showing, campaign: Campaign, decision: Decision) -> None:
     ranked = [*standing, *item.current.reserves]
     reason = _REASONS.get(decision.outcome)
     if decision.outcome == Outcome.REPLACE:
-        if len(ranked) < NEEDED_WRONG or ranked[:SHOWN_WRONG] == standing:
-            # With no newcomer, asking again would only be asking until the answer suits.
+        if not has_newcomer(standing, ranked):
             reason = Reason.NO_RESERVES
         elif showing.number >= campaign.max_showings:
             reason = Reason.TOO_MANY_SHOWINGS

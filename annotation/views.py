@@ -1,6 +1,7 @@
 """The annotator's page, and the one endpoint that it talks to."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -14,9 +15,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from annotation import checks, leases, people
-from annotation.models import Annotator, Campaign, Role
-from annotation.turns import Turn, take_turn, why_idle
+from annotation import checks, leases, people, texts
+from annotation.crowds.catalogue import crowd_of
+from annotation.models import Annotator, Campaign, Recruitment, Role, Sitting
+from annotation.turns import Turn, leave, take_turn, why_idle
 from annotation.votes import Answer
 from corpus.models import Project
 from corpus.projects import joined_projects, owned_projects, reviewed_projects
@@ -27,9 +29,14 @@ MAX_COMMENT = 2000
 _passes = signing.TimestampSigner(salt="annotation.views.pass")
 
 
-def make_pass(annotator: Annotator, campaign: Campaign) -> str:
-    """What the page sends in place of a cookie. It spares each answer the session's queries."""
-    return _passes.sign(f"{annotator.pk}.{campaign.pk}")
+def make_pass(annotator: Annotator, campaign: Campaign, sitting: Sitting | None = None) -> str:
+    """What the page sends in place of a cookie, which a cross-site frame would not get."""
+    return _passes.sign(f"{annotator.pk}.{campaign.pk}.{sitting.pk if sitting else 0}")
+
+
+def task_page(campaign: Campaign) -> dict[str, Any]:
+    examples = checks.keyed(campaign.project, Role.EXAMPLE).filter(retired=False)
+    return {"campaign": campaign, "examples": examples, "max_comment": MAX_COMMENT}
 
 
 @never_cache
@@ -43,10 +50,7 @@ def rate(request: HttpRequest, slug: str, campaign_id: int | None = None) -> Htt
     )
     context: dict[str, Any] = {
         "project": project,
-        "campaign": campaign,
         "is_owner": owned_projects(request.user).filter(pk=project.pk).exists(),
-        "examples": checks.keyed(project, Role.EXAMPLE).filter(retired=False),
-        "max_comment": MAX_COMMENT,
     }
     try:
         if campaign is None:
@@ -58,7 +62,7 @@ def rate(request: HttpRequest, slug: str, campaign_id: int | None = None) -> Htt
         context["pass"] = make_pass(people.annotator_for(project, request.user), campaign)
     except WorkbenchError as error:
         return render(request, "annotation/closed.html", context | {"reason": error})
-    return render(request, "annotation/rate.html", context)
+    return render(request, "annotation/rate.html", context | task_page(campaign))
 
 
 class AnswerSerializer(serializers.Serializer[Any]):
@@ -75,6 +79,7 @@ class AnswerSerializer(serializers.Serializer[Any]):
 class TurnSerializer(serializers.Serializer[Any]):
     answer = AnswerSerializer(required=False)
     consent = serializers.BooleanField(default=False)
+    decline = serializers.BooleanField(default=False)
 
 
 _TURN = TurnSerializer()  # built once, since copying its fields costs more than a query
@@ -91,14 +96,8 @@ class TakeTurn(APIView):
     def post(self, request: Request) -> Response:
         try:
             sent = request.headers.get("Authorization", "").removeprefix("Bearer ")
-            annotator_id, campaign_id = map(int, _passes.unsign(sent, PASS_LIFE).split("."))
-            data = _TURN.run_validation(request.data)
-            answer = Answer(**data["answer"]) if "answer" in data else None
-            turn = take_turn(annotator_id, campaign_id, answer, consent=data["consent"])
-            feedback = turn.feedback
-            if self.advance and _has_run_out(turn):
-                self.advance(turn.annotator.project, True)
-                turn = take_turn(annotator_id, campaign_id)
+            ids = [*map(int, _passes.unsign(sent, PASS_LIFE).split(".")), 0]
+            turn = self._take(ids[0], ids[1], ids[2], _TURN.run_validation(request.data))
         except (signing.BadSignature, Annotator.DoesNotExist):
             return Response({"detail": "This page has expired. Reload it."}, status=403)
         except serializers.ValidationError as error:
@@ -106,21 +105,53 @@ class TakeTurn(APIView):
             return Response({"detail": detail, "fields": error.detail}, status=400)
         except WorkbenchError as error:
             return Response({"detail": str(error)}, status=400)
-        lease, annotator = turn.lease, turn.annotator
+        lease, annotator, sitting = turn.lease, turn.annotator, turn.sitting
+        farewell = _farewell(sitting)
         in_quiz = lease and lease.showing.role == Role.QUIZ
         return Response(
             {
                 "consented": annotator.consented_at is not None,
                 "task": lease and vars(leases.task_for(lease)),
                 "quiz": annotator.quiz_answered + 1 if in_quiz else None,
-                "feedback": feedback and vars(feedback),
-                "idle": None if lease else why_idle(turn),
-                "answered": annotator.answered,
+                "feedback": turn.feedback and vars(turn.feedback),
+                "idle": None if lease or farewell else why_idle(turn),
+                "answered": sitting.answered if sitting else annotator.answered,
+                "of": sitting and sitting.recruitment.tasks,
+                "exit": farewell,
             }
         )
+
+    def _take(self, annotator: int, campaign: int, sitting: int, data: dict[str, Any]) -> Turn:
+        answer = Answer(**data["answer"]) if "answer" in data else None
+        turn = take_turn(annotator, campaign, answer, consent=data["consent"], sitting_id=sitting)
+        if self.advance and _has_run_out(turn):
+            self.advance(turn.annotator.project, True)
+            again = take_turn(annotator, campaign, sitting_id=sitting)
+            turn = replace(again, feedback=turn.feedback)
+        if turn.sitting and turn.sitting.is_live and turn.lease is None:
+            recruitment = turn.sitting.recruitment
+            # Someone who came for a set number of tasks is never kept waiting.
+            impatient = recruitment.tasks or recruitment.state == Recruitment.State.ENDED
+            if impatient if turn.annotator.consented_at else data["decline"]:
+                return leave(turn)
+        return turn
+
+
+def _farewell(sitting: Sitting | None) -> dict[str, Any] | None:
+    if sitting is None or sitting.is_live:
+        return None
+    if sitting.status not in (Sitting.Status.CLAIMED, Sitting.Status.WORKING):
+        return {"message": texts.LAPSED if sitting.status == Sitting.Status.LAPSED else texts.OVER}
+    way = crowd_of(sitting.recruitment).exit_for(sitting)
+    at_once = sitting.outcome == Sitting.Outcome.FINISHED and not way.fields
+    return {"message": texts.FAREWELLS[sitting.outcome], "at_once": at_once} | vars(way)
 
 
 def _has_run_out(turn: Turn) -> bool:
     annotator, campaign = turn.annotator, turn.campaign
     waits = turn.lease is None and annotator.consented_at and campaign.kind == Campaign.Kind.RATE
-    return bool(waits) and not leases.barred(annotator, campaign)
+    return (
+        bool(waits)
+        and (turn.sitting is None or turn.sitting.is_live)
+        and not leases.barred(annotator, campaign)
+    )

@@ -8,7 +8,18 @@ from django.db.models import QuerySet, UUIDField
 from django.utils import timezone
 
 from annotation import ballots, leases, people, slots, verdicts
-from annotation.models import Annotator, Campaign, Flag, Lease, Role, Showing, Standing, Vote
+from annotation.models import (
+    PLACED,
+    Annotator,
+    Campaign,
+    Flag,
+    Lease,
+    Role,
+    Showing,
+    Sitting,
+    Standing,
+    Vote,
+)
 from annotation.precompiled import Parameter, Precompiled
 from hellaswag.errors import WorkbenchError
 from hellaswag.verdicts import Rating
@@ -39,7 +50,9 @@ def _lock_lease() -> QuerySet[Lease]:
     return found.select_related("showing").select_for_update(no_key=True, of=["showing"])
 
 
-def submit(annotator: Annotator, campaign: Campaign, answer: Answer) -> Lease:
+def submit(
+    annotator: Annotator, campaign: Campaign, answer: Answer, sitting: Sitting | None
+) -> Lease:
     """Sending a lease's answer again stores nothing."""
     # Votes on one showing take turns, so that exactly one of them is the last.
     if not (found := _lock_lease(token=answer.token, annotator=annotator.pk, campaign=campaign.pk)):
@@ -54,14 +67,18 @@ def submit(annotator: Annotator, campaign: Campaign, answer: Answer) -> Lease:
         else showing.votes.filter(annotator=annotator).exists()
     ):
         if answer.correction:
-            _correct(annotator, campaign, lease, answer)
+            _correct(annotator, campaign, lease, answer, sitting)
     elif answer.skip:
-        _skip(annotator, campaign, lease, answer.comment)
+        _skip(annotator, campaign, lease, answer.comment if _is_vouched(sitting) else "")
     else:
-        _cast(annotator, campaign, lease, _vote(lease, campaign, answer), rows)
+        _cast(annotator, campaign, lease, _vote(lease, campaign, answer, sitting), rows)
     if annotator.current_id == lease.pk:
         annotator.current = None
     return lease
+
+
+def _is_vouched(sitting: Sitting | None) -> bool:
+    return sitting is None or sitting.standing == Standing.COUNTED
 
 
 def _check(answer: Answer, count: int, campaign: Campaign) -> None:
@@ -82,12 +99,13 @@ def _check(answer: Answer, count: int, campaign: Campaign) -> None:
         )
 
 
-def _vote(lease: Lease, campaign: Campaign, answer: Answer) -> Vote:
+def _vote(lease: Lease, campaign: Campaign, answer: Answer, sitting: Sitting | None) -> Vote:
     seconds = answer.seconds or (timezone.now() - lease.created_at).total_seconds()
     vote = Vote(
         lease=lease,
         showing=lease.showing,
         annotator_id=lease.annotator_id,
+        sitting=sitting,
         comment=answer.comment,
         seconds=seconds,
     )
@@ -111,11 +129,15 @@ def _cast(
 ) -> None:
     showing = lease.showing
     closed = showing.outcome or lease.skipped
-    room = 0 if closed else showing.wanted - ballots.counted(showing, rows)
-    vote.standing = Standing.COUNTED if room > 0 or showing.role != Role.REAL else Standing.SURPLUS
-    if annotator.excluded and vote.standing == Standing.COUNTED:
+    room = 0 if closed else showing.wanted - ballots.placed(showing, rows)
+    vote.standing = vote.sitting.standing if vote.sitting else Standing.COUNTED
+    if vote.standing in PLACED and showing.role == Role.REAL and room <= 0:
+        vote.standing = Standing.SURPLUS
+    elif vote.standing == Standing.COUNTED and annotator.excluded:
         vote.standing = Standing.EXCLUDED
     vote.save()
+    if vote.sitting:
+        vote.sitting.answered += 1
     if showing.role == Role.QUIZ:
         annotator.quiz_answered += 1
         annotator.quiz_right += vote.best == 0
@@ -126,19 +148,19 @@ def _cast(
     people.add_to_tally(annotator, campaign, vote)
     if showing.role == Role.CHECK:
         return
-    needs_review = _ask_for_review(showing, vote.flag, vote.comment)
-    if vote.standing == Standing.COUNTED:
+    needs_review = _is_vouched(vote.sitting) and ask_for_review(showing, vote.flag, vote.comment)
+    if vote.standing in PLACED:
         slots.fill(annotator, showing)
-        if room == 1:
-            cast = (showing.pk, annotator.pk, vote.standing, vote.ratings, vote.best)
-            rows.append(ballots.Row(*cast, showing.wrong, annotator.confusions))
+        cast = (showing.pk, annotator.pk, vote.standing, vote.ratings, vote.best)
+        rows.append(ballots.Row(*cast, showing.wrong, annotator.confusions))
+        if room == 1 and not ballots.awaits_confirmation(showing, rows):
             verdicts.proceed(showing, campaign, rows)
             return
     if needs_review:
         showing.save(update_fields=["review"])
 
 
-def _ask_for_review(showing: Showing, flag: str, comment: str) -> bool:
+def ask_for_review(showing: Showing, flag: str, comment: str) -> bool:
     if not (showing.item_id and (flag or comment)):
         return False
     showing.review = Showing.Review.FLAGGED if flag else showing.review or Showing.Review.COMMENTED
@@ -152,27 +174,29 @@ def _skip(annotator: Annotator, campaign: Campaign, lease: Lease, comment: str) 
     lease.skipped, lease.comment = True, comment
     lease.save(update_fields=["skipped", "comment"])
     slots.release(annotator, lease.showing_id)
-    if _ask_for_review(lease.showing, "", comment):
+    if ask_for_review(lease.showing, "", comment):
         lease.showing.save(update_fields=["review"])
 
 
-def _correct(annotator: Annotator, campaign: Campaign, lease: Lease, answer: Answer) -> None:
+def _correct(
+    annotator: Annotator, campaign: Campaign, lease: Lease, answer: Answer, sitting: Sitting | None
+) -> None:
     if annotator.last_id != lease.pk or answer.skip:
         raise WorkbenchError("Only your last answer can be corrected, and only by another answer.")
     old = lease.showing.votes.exclude(standing=Standing.SUPERSEDED).get(lease=lease)
-    new = _vote(lease, campaign, answer)
+    new = _vote(lease, campaign, answer, sitting)
     said = ("ratings", "best", "second", "flag", "comment")
     if all(getattr(old, field) == getattr(new, field) for field in said):
         return
     # Someone paused could otherwise try each ending until their tasks came back.
-    if lease.skipped or leases.barred(annotator, campaign):
+    if lease.skipped or leases.barred(annotator, campaign) or old.sitting_id != new.sitting_id:
         raise WorkbenchError("This answer can no longer be corrected.")
     new.standing, new.seconds = old.standing, old.seconds
     Vote.objects.filter(pk=old.pk).update(standing=Standing.SUPERSEDED)
     new.save()
     annotator.changes += 1
     people.tally_again(annotator)
-    if _ask_for_review(lease.showing, new.flag, new.comment):
+    if _is_vouched(sitting) and ask_for_review(lease.showing, new.flag, new.comment):
         lease.showing.save(update_fields=["review"])
     if lease.showing.role == Role.REAL and new.standing == Standing.COUNTED:
         verdicts.reconsider_votes_on(lease.showing)

@@ -1,4 +1,4 @@
-"""The one way that an item's lineup changes."""
+"""Changing many items' lineups at once."""
 
 from collections.abc import Sequence
 

@@ -143,14 +143,32 @@ def build_parser() -> Parser:
     for name, summary in (
         ("exclude", "Stop counting an annotator's votes, and ask others."),
         ("trust", "Let an annotator work despite the quiz or a flag."),
+        ("erase", "Erase a worker's identity for good, and keep their votes."),
     ):
         change = command(name, "quality.change_annotator", summary)
-        change.add_argument("annotator", help="a username, or an id from `annotators`")
-        change.add_argument("--undo", action="store_true")
+        change.add_argument(
+            "annotator", help="a username, a worker's id, or a number from `annotators`"
+        )
+        if name != "erase":
+            change.add_argument("--undo", action="store_true")
     command("faults", "quality.faults", "Print what people found wrong with items, as CSV.")
     measure = command("measure", "quality.measure", "Measure human accuracy on a release.")
     measure.add_argument("--version", type=_whole(1), metavar="N", help="default: the latest")
     measure.add_argument("--items", type=_whole(1, 10_000), default=200, metavar="N")
+
+    crowds = command("crowds", "paying.crowds", "List a project's crowds and their spending.")
+    crowds.add_argument("--reconcile", action="store_true", help="first check and pay what is due")
+    rehearse = command("rehearse", "rehearsing.rehearse", "Try a paid study against a stand-in.")
+    rehearse.add_argument("--crowd", choices=("mturk", "prolific"), required=True)
+    rehearse.add_argument("--sittings", type=_whole(1, 50), default=8, metavar="N", help="at most")
+    rehearse.add_argument("--walk", action="store_true", help="be the worker, in a browser")
+    hooks = command(
+        "prolific-webhooks",
+        "paying.prolific_webhooks",
+        "Have Prolific report changes at once.",
+        project=False,
+    )
+    hooks.add_argument("--new-secret", action="store_true", help="replace the workspace's secret")
 
     command("status", "inspecting.status", "Show where a project stands.")
     command("projects", "inspecting.projects", "List the projects.", project=False)

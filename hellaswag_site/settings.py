@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import environ
 
@@ -16,6 +17,10 @@ _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 SECRET_KEY = env.str("SECRET_KEY", "") or stored_secret_key(HOME)
 DEBUG = env.bool("HELLASWAG_DEBUG", False)
 ALLOWED_HOSTS = env.list("ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
+PUBLIC_URL = env.str("PUBLIC_URL", "").rstrip("/")  # where workers reach the site
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname)
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -43,6 +48,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "annotation.crowds.views.allow_framing",
 ]
 ROOT_URLCONF = "hellaswag_site.urls"
 WSGI_APPLICATION = "hellaswag_site.wsgi.application"
@@ -117,6 +123,26 @@ GENERATION_SERVER_URL = env.str("GENERATION_SERVER_URL", "")
 GENERATION_SERVER_KEY = env.str("GENERATION_SERVER_KEY", "")
 GENERATION_SERVER_CHAT = env.bool("GENERATION_SERVER_CHAT", False)
 GENERATION_SERVER_CONCURRENCY = env.int("GENERATION_SERVER_CONCURRENCY", 8)
+
+MTURK_ACCESS_KEY_ID = env.str("MTURK_ACCESS_KEY_ID", "").strip()
+MTURK_SECRET_ACCESS_KEY = env.str("MTURK_SECRET_ACCESS_KEY", "").strip()
+MTURK_ENDPOINT = env.str("MTURK_ENDPOINT", "https://mturk-requester.us-east-1.amazonaws.com")
+MTURK_SUBMIT_HOSTS = [
+    origin.strip().rstrip("/")
+    for origin in env.list(
+        "MTURK_SUBMIT_HOSTS", default=["https://www.mturk.com", "https://workersandbox.mturk.com"]
+    )
+]
+PROLIFIC_TOKEN = env.str("PROLIFIC_TOKEN", "").strip()
+PROLIFIC_WORKSPACE = env.str("PROLIFIC_WORKSPACE", "")
+PROLIFIC_PROJECT = env.str("PROLIFIC_PROJECT", "")
+PROLIFIC_WEBHOOK_SECRET = env.str("PROLIFIC_WEBHOOK_SECRET", "").strip()
+PROLIFIC_API_URL = env.str("PROLIFIC_API_URL", "https://api.prolific.com/api/v1").rstrip("/")
+PROLIFIC_APP_URL = env.str("PROLIFIC_APP_URL", "https://app.prolific.com").rstrip("/")
+CROWD_POLL_SECONDS = env.float("CROWD_POLL_SECONDS", 30)
+# Longer than one call can take, with its retries. Shorten it only against a stand-in.
+CROWD_SETTLE_SECONDS = env.float("CROWD_SETTLE_SECONDS", 180)
+CROWD_BACKOFF_SECONDS = 1.0
 
 LOGGING = {
     "version": 1,

@@ -1,8 +1,9 @@
 from django.contrib.auth import views as auth
-from django.urls import include, path, reverse_lazy
+from django.urls import include, path, re_path, reverse_lazy
 
+from annotation.crowds import views as workers
 from annotation.views import TakeTurn, rate
-from dashboard.views import actions, people, projects, quality, reviews
+from dashboard.views import actions, crowds, launching, people, projects, quality, reviews
 from workflow.loop import advance
 
 _welcome = auth.PasswordResetConfirmView.as_view(
@@ -32,6 +33,11 @@ _project = [
     path("guidance/tasks/", quality.write_task, name="add-task"),
     path("guidance/tasks/<int:task_id>/", quality.write_task, name="edit-task"),
     path("guidance/tasks/<int:task_id>/retire/", quality.retire_task, name="retire-task"),
+    path("crowds/", crowds.index, name="crowds"),
+    path("crowds/new/<slug:crowd>/", launching.launch, name="launch"),
+    path("crowds/<int:recruitment_id>/", crowds.recruitment, name="recruitment"),
+    path("crowds/<int:recruitment_id>/ledger.csv", crowds.ledger, name="ledger"),
+    path("crowds/sittings/<int:sitting_id>/", crowds.sitting, name="sitting"),
     path("review/", reviews.queue, name="queue"),
     path("review/<int:number>/", reviews.review, name="review"),
     path("faults.csv", reviews.faults, name="faults"),
@@ -50,4 +56,7 @@ urlpatterns = [
     path("new/", projects.new_project, name="new-project"),
     path("projects/<slug>/", include(_project)),
     path("api/v1/turn/", TakeTurn.as_view(advance=advance), name="turn"),
+    path("hooks/prolific/", workers.prolific_webhook, name="prolific-webhook"),
+    re_path(r"^work/(?P<key>[0-9a-f]{32})/$", workers.work, name="work"),
+    re_path(r"^work/", workers.unknown),
 ]

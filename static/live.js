@@ -1,4 +1,4 @@
-// Keeps the overview current, replacing only the sections that have changed.
+// Keeps a page current, replacing only the sections that have changed.
 "use strict";
 
 const live = document.getElementById("live");
@@ -23,7 +23,7 @@ function redraw(fresh) {
 
 async function refresh() {
   try {
-    const response = document.hidden ? null : await fetch("?live");
+    const response = document.hidden ? null : await fetch(`?live&${location.search.slice(1)}`);
     if (response?.ok && !response.redirected) {
       const page = new DOMParser().parseFromString(await response.text(), "text/html");
       for (const fresh of [...page.body.children]) {
@@ -33,7 +33,7 @@ async function refresh() {
   } catch {
     // The server is restarting; the next try will find it.
   }
-  setTimeout(refresh, live.querySelector("progress") ? 1500 : 4000);
+  setTimeout(refresh, live.querySelector(".job progress") ? 1500 : 4000);
 }
 
 setTimeout(refresh, 1500);

@@ -98,24 +98,46 @@ function show(wanted = "answering") {
   clearTimeout(waiting);
   mode = wanted;
   const correcting = mode === "correcting";
-  const last = stored("last");
+  const last = !reply.exit && stored("last");
   task = correcting ? last.task : reply.task;
-  $("intro").hidden = reply.consented;
+  $("intro").hidden = reply.consented || Boolean(reply.exit);
+  if ($("decline")) $("decline").hidden = reply.consented;
   $("agree").textContent = reply.consented ? "Back to the task" : "I agree, and want to start";
   form.hidden = $("keys").hidden = !task;
   $("ways-out").hidden = !task || Boolean(reply.quiz);
   $("skip").hidden = correcting || !rates;
   $("endings").inert = false;
   $("send").textContent = correcting ? "Save" : "Submit";
-  $("answered").textContent = `${reply.answered} answered`;
+  $("answered").textContent = `${reply.answered}${reply.of ? ` of ${reply.of}` : ""} answered`;
   say("mode", correcting ? "Your last answer" : reply.quiz && `Quiz question ${reply.quiz}`);
   say("correct", correcting ? "Keep it as it was" : last && !reply.quiz && "Correct my last answer");
   say("feedback", "");
   say("idle", reply.consented && !task ? reply.idle : "");
   if (task) drawTask(correcting ? last.answer : stored("draft"));
+  else if (reply.exit) farewell(reply.exit);
   else if (reply.consented) waiting = setTimeout(exchange, 3000);
   document.activeElement.blur(); // or Enter would press the button that was last clicked
   scrollTo(0, 0);
+}
+
+function farewell({ message, advice, code, button, url, fields = {}, at_once: atOnce }) {
+  $("exit").hidden = false;
+  for (const [id, text] of Object.entries({ farewell: message, advice, code, leave: button })) {
+    say(id, text);
+  }
+  const hidden = ([name, value]) =>
+    Object.assign(document.createElement("input"), { type: "hidden", name, value });
+  const inputs = Object.entries(fields).map(hidden);
+  $("exit-fields").replaceChildren(...inputs);
+  // MTurk needs a real form post from the frame. Anywhere else is a plain visit.
+  if (inputs.length) $("exit").action = url;
+  else if (url) {
+    $("exit").onsubmit = (event) => {
+      event.preventDefault();
+      location.assign(url);
+    };
+    if (atOnce) location.assign(url);
+  }
 }
 
 function explain({ right, true: position, explanation }) {
@@ -153,7 +175,7 @@ async function exchange(body = {}) {
   reply = received;
   if (reply.feedback) return explain(reply.feedback);
   if (body.answer && !body.answer.skip) stored("last", { task, answer: body.answer });
-  if (task || reply.task || $("idle").hidden) return show();
+  if (task || reply.task || reply.exit || $("idle").hidden) return show();
   say("idle", reply.idle); // still waiting, so leave the focus and the instructions alone
   waiting = setTimeout(exchange, 3000);
 }
@@ -199,6 +221,8 @@ $("agree").addEventListener("click", () => {
   if (reply.consented) show(mode === "correcting" ? mode : "answering");
   else if (!sending) exchange({ consent: true });
 });
+
+$("decline")?.addEventListener("click", () => sending || exchange({ decline: true }));
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;

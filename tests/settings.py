@@ -7,8 +7,9 @@ import tempfile
 
 from tests.support import services
 
-for name in ("DATABASE_URL", "REDIS_URL", "GENERATION_SERVER_URL", "GENERATION_SERVER_KEY"):
-    os.environ.pop(name, None)
+_OUTSIDE = ("DATABASE_URL", "REDIS_URL", "GENERATION_SERVER_", "MTURK_", "PROLIFIC_", "PUBLIC_URL")
+for name in [name for name in os.environ if name.startswith(_OUTSIDE)]:
+    del os.environ[name]
 os.environ["HELLASWAG_HOME"] = tempfile.mkdtemp(prefix="hellaswag-test-")
 atexit.register(shutil.rmtree, os.environ["HELLASWAG_HOME"], ignore_errors=True)
 if os.environ.get("TEST_ON_POSTGRES") and services.postgres_folder():

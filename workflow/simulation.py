@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from django.db import transaction
 
-from annotation.models import Annotator, Campaign, Lease, Role, Slot, Vote
+from annotation.models import Annotator, Campaign, Lease, Recruitment, Role, Slot, Vote
 from annotation.turns import take_turn
 from annotation.votes import Answer
 from annotation.weighing import weigh_if_due, weigh_latest
@@ -30,6 +30,9 @@ def _mark_simulated(project: Project) -> None:
             f"'{project}' has votes from people, and simulated votes must not mix with them. "
             "Build a second project to simulate on."
         )
+    crowds = Recruitment.objects.filter(campaign__project=project)
+    if crowds.exclude(state=Recruitment.State.ENDED).exists():
+        raise WorkbenchError(f"'{project}' has a crowd that has not ended. People may be at work.")
     reached = (State.FILTERED, State.VALIDATING, State.APPROVED, State.DROPPED)
     if not project.items.filter(state__in=reached).exists():
         raise WorkbenchError(f"'{project}' has no filtered items yet. Build it first.")

@@ -3,8 +3,10 @@ from collections.abc import Mapping
 from django import template
 from django.contrib.auth.models import User
 
+from annotation.models import Recruitment
 from corpus.models import Project
 from corpus.projects import owned_projects
+from hellaswag.money import show
 from hellaswag.votes.agreement import describe_agreement
 
 register = template.Library()
@@ -19,6 +21,11 @@ def percent(share: float | None, digits: int = 1) -> str:
 def points(difference: Mapping[str, float]) -> str:
     value, low, high = (100 * difference[key] for key in ("value", "low", "high"))
     return f"{value:+.1f} points ({low:+.1f} to {high:+.1f})".replace("-", "\N{MINUS SIGN}")
+
+
+@register.filter
+def money(minor: int, recruitment: Recruitment) -> str:
+    return show(minor, recruitment.currency)
 
 
 register.filter("agreement", describe_agreement)

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.contrib.auth.models import AnonymousUser, User
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
@@ -31,6 +32,12 @@ def _gate(allowed: Callable[[User | AnonymousUser], QuerySet[Project]], view: Vi
             return redirect(project if allowed is owned_projects else "home")
 
     return gate
+
+
+def require_admin(request: HttpRequest) -> None:
+    """For what spends the operator's money or machines, and not just a project's own."""
+    if not request.user.is_superuser:
+        raise PermissionDenied
 
 
 for_owner = functools.partial(_gate, owned_projects)

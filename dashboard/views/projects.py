@@ -2,7 +2,6 @@
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_not_required
-from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db import DatabaseError, connection, transaction
 from django.db.models import Count, Exists, OuterRef, Q
@@ -17,7 +16,7 @@ from corpus.models import Project, State
 from corpus.projects import create_project, joined_projects, owned_projects, reviewed_projects
 from dashboard.charts import accuracy_chart
 from dashboard.forms import NewProjectForm, UploadForm
-from dashboard.views.access import for_owner
+from dashboard.views.access import for_owner, require_admin
 from filtering.retraining import why_not_retrain
 from hellaswag.errors import FormatError, WorkbenchError
 from jobs.models import Job, Status
@@ -58,8 +57,7 @@ def home(request: HttpRequest) -> HttpResponse:
 
 
 def new_project(request: HttpRequest) -> HttpResponse:
-    if not request.user.is_superuser:
-        raise PermissionDenied
+    require_admin(request)
     return _upload(request, None)
 
 

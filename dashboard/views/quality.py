@@ -23,7 +23,10 @@ def annotators(request: HttpRequest, project: Project) -> HttpResponse:
     actions = project.actions.exclude(annotator=None).select_related("user", "annotator__user")
     context = {
         "project": project,
-        "annotators": [describe_annotator(a) for a in found.order_by("-carelessness", "pk")],
+        "annotators": [
+            describe_annotator(a) | {"identity": a.worker}
+            for a in found.order_by("-carelessness", "pk")
+        ],
         "actions": actions.order_by("-pk")[:50],
     }
     return render(request, "dashboard/annotators.html", context)

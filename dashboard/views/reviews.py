@@ -67,7 +67,9 @@ def review(request: HttpRequest, project: Project, number: int) -> HttpResponse:
                 return redirect("queue", project.slug)
             return redirect("review", project.slug, following.number)
     reviews.note_seen(showing, request.user)
-    votes = Vote.objects.filter(showing__item=item).exclude(standing=Standing.SUPERSEDED)
+    votes = Vote.objects.filter(showing__item=item).exclude(
+        standing__in=(Standing.SUPERSEDED, Standing.PROVISIONAL, Standing.VOID)
+    )
     context = {
         "project": project,
         "item": item,

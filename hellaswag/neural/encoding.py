@@ -3,13 +3,14 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from hellaswag.discriminators.base import Question
-from hellaswag.neural import devices, shared_contexts
+from hellaswag.neural import devices, lanes, shared_contexts
 from hellaswag.progress import Progress
 
 _ROW_TOKENS = 768
@@ -108,7 +109,6 @@ class Encoding:
         hidden: torch.Tensor = encoder(**inputs, attention_mask=real).last_hidden_state
         return hidden[real.bool()]
 
-    @torch.inference_mode()
     def apply(
         self,
         encoder: Any,
@@ -119,13 +119,17 @@ class Encoding:
         """`head` of every ending's vector, in order, computed in batches sized by tokens."""
         rows = [row for question in questions for row in self.rows(question)]
 
+        @torch.inference_mode()
         def work(batch: Sequence[int]) -> list[torch.Tensor]:
             values = head(self.pool(encoder, [rows[index] for index in batch])).cpu()
             return list(values.split([len(rows[index].endings) for index in batch]))
 
         results: dict[int, torch.Tensor] = {}
         budget = devices.token_budget(encoder.device)
-        for batch in devices.by_tokens([len(row) for row in rows], budget):
-            results.update(zip(batch, devices.halving(work, batch), strict=True))
-            progress(len(results) / len(rows))
+        batches = list(devices.by_tokens([len(row) for row in rows], budget))
+        done = lanes.side_by_side(functools.partial(devices.halving, work), batches, encoder.device)
+        with closing(done):
+            for batch, values in zip(batches, done, strict=True):
+                results.update(zip(batch, values, strict=True))
+                progress(len(results) / len(rows))
         return torch.cat([results[index] for index in range(len(rows))])

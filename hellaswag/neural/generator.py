@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from typing import Any, Self
 
 import safetensors.torch
@@ -11,18 +12,19 @@ from torch.nn import functional
 from transformers.activations import NewGELUActivation
 
 from hellaswag.batches import chunks
-from hellaswag.neural import devices, int8, loading, shared_prompts
+from hellaswag.neural import devices, int8, lanes, loading, shared_prompts
 from hellaswag.neural.sampling import sample_continuations
 from hellaswag.neural.training import train
 from hellaswag.progress import Progress, silent
 from hellaswag.screening import Prompt
-from hellaswag.seeds import derive_rng
+from hellaswag.seeds import derive_rng, derive_seed
 from hellaswag.settings import Training
 from hellaswag.text import CLOSERS, STOPS, is_finished, split_sentences
 
 MAX_PROMPT_TOKENS = 256
 TOKENS_A_SENTENCE = 36
 COMMON_TOKENS = 6_000  # a tokenizer's first, which are its most frequent
+_ON_A_CORE = 512  # continuations in one batch
 _COPIES_AT_ONCE = 64  # for a model that needs a copy of the prompt for each continuation
 _DOUBTFUL_STOP = re.compile(r"(?:\d|\b\w)\.$")
 
@@ -113,9 +115,9 @@ class Generator:
     ) -> list[list[str]]:
         """`count` raw continuations of each prompt, for `screening.screen`."""
         self._lower_precision()
-        rng = torch.Generator(self.device).manual_seed(seed)
         encoded = self.tokenizer([prompt.text for prompt in prompts])["input_ids"]
-        at_once = 4096 if self.device.type == "cuda" else 1024
+        true_lengths = [len(self.tokenizer.tokenize(prompt.true_ending)) for prompt in prompts]
+        at_once = 4096 if self.device.type == "cuda" else _ON_A_CORE
         at_once = at_once if shared_prompts.supports(self.model) else _COPIES_AT_ONCE
         copies = -(-count // at_once)
         width = -(-count // copies)
@@ -124,8 +126,9 @@ class Generator:
             list(range(len(prompts))) * copies, key=lambda i: (wanted[i], len(encoded[i]))
         )
 
-        def write(batch: Sequence[int]) -> list[list[list[int]]]:
-            longest = max(len(self.tokenizer.tokenize(prompts[i].true_ending)) for i in batch)
+        def write(places: Sequence[int]) -> list[list[list[int]]]:
+            batch = [rows[place] for place in places]
+            longest = max(true_lengths[i] for i in batch)
             limit = max(TOKENS_A_SENTENCE * max(wanted[i] for i in batch), longest + 8)
             window = getattr(self.model.config, "max_position_embeddings", 1024)
             limit = min(limit, window // 2)
@@ -136,17 +139,19 @@ class Generator:
                 top_p=top_p,
                 max_tokens=limit,
                 finished=lambda row, tokens: self._finished(tokens, wanted[batch[row]]),
-                rng=rng,
+                rng=torch.Generator(self.device).manual_seed(derive_seed(seed, places[0])),
                 vocabulary=self._vocabulary,
             )
 
         drafts: list[list[str]] = [[] for _ in prompts]
-        size = at_once // width
-        for start in range(0, len(rows), size):
-            batch = rows[start : start + size]
-            for index, samples in zip(batch, devices.halving(write, batch), strict=True):
-                drafts[index] += self.tokenizer.batch_decode(samples, skip_special_tokens=True)
-            progress((start + len(batch)) / len(rows))
+        batches = list(chunks(range(len(rows)), at_once // width))
+        done = lanes.side_by_side(functools.partial(devices.halving, write), batches, self.device)
+        with shared_prompts.sharing_prompts(self.model), closing(done):
+            for places, written in zip(batches, done, strict=True):
+                for place, samples in zip(places, written, strict=True):
+                    texts = self.tokenizer.batch_decode(samples, skip_special_tokens=True)
+                    drafts[rows[place]] += texts
+                progress((places[-1] + 1) / len(rows))
         return [texts[:count] for texts in drafts]
 
     def _lower_precision(self) -> None:

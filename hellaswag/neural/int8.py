@@ -6,6 +6,7 @@ score depend on its neighbours. Here each token has its own.
 
 import functools
 import platform
+import threading
 
 import torch
 from torch import nn
@@ -42,7 +43,7 @@ def convert(model: nn.Module) -> None:
                 setattr(module, name, _Linear(child.weight.T, child.bias, inputs))
 
 
-class _Inputs:
+class _Inputs(threading.local):
     """Quantises an input once, for the query, key and value layers that all read it."""
 
     def __init__(self) -> None:

@@ -95,8 +95,11 @@ AttentionInterface.register(_NAME, _attend)
 
 @contextmanager
 def sharing_prompts(model: Any) -> Iterator[None]:
-    """Inside, every call of the model needs the keyword `memory`."""
+    """Inside, every call of a supported model needs the keyword `memory`. It can be nested."""
     usual = model.config._attn_implementation
+    if usual == _NAME or not supports(model):
+        yield
+        return
     model.set_attn_implementation(_NAME)
     try:
         yield

@@ -5,7 +5,10 @@ import io
 from argparse import Namespace
 from dataclasses import asdict
 
+from django.db.models import Q
+
 from annotation import people
+from annotation.crowds.erasing import erase
 from annotation.faults import write_faults
 from annotation.figures import describe_annotator
 from corpus.projects import get_project
@@ -31,11 +34,20 @@ def annotators(arguments: Namespace) -> None:
 
 def change_annotator(arguments: Namespace) -> None:
     project, name = get_project(arguments.project), arguments.annotator
-    annotator = project.annotators.filter(user__username=name).first()
-    if annotator is None and name.isdecimal():
-        annotator = project.annotators.filter(pk=int(name)).first()
-    if annotator is None:
-        raise WorkbenchError(f"'{project}' has no annotator '{name}'. See `hellaswag annotators`.")
+    named = Q(user__username=name) | (Q(worker=name) & ~Q(worker=""))
+    if name.isdecimal() and len(name) < 19:
+        named |= Q(pk=int(name))
+    found = list(project.annotators.filter(named)[:2])
+    if len(found) != 1:
+        count = "more than one" if found else "no"
+        raise WorkbenchError(
+            f"'{project}' has {count} annotator '{name}'. See the Annotators page."
+        )
+    annotator = found[0]
+    if arguments.command == "erase":
+        erase(annotator, ensure_admin())
+        result(arguments, describe_annotator(annotator), f"The identity of {annotator} is erased.")
+        return
     change = people.set_excluded if arguments.command == "exclude" else people.set_trusted
     change(annotator, not arguments.undo, ensure_admin(), "From the command line.")
     annotator.refresh_from_db()

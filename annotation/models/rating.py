@@ -1,3 +1,5 @@
+"""Campaigns, the people in them, and their votes."""
+
 import uuid
 from functools import cached_property
 
@@ -62,6 +64,8 @@ class Annotator(models.Model):
     project = models.ForeignKey(Project, models.PROTECT, related_name="annotators")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     simulated_as = models.CharField(max_length=20, blank=True)  # a simulation.Profile
+    crowd = models.CharField(max_length=10, blank=True)  # a Recruitment.Crowd
+    worker = models.CharField(max_length=100, blank=True)  # their id there, until it is erased
     consented_at = models.DateTimeField(null=True)
     consented_to = models.TextField(blank=True)
 
@@ -89,12 +93,19 @@ class Annotator(models.Model):
     class Meta:
         constraints = (
             models.UniqueConstraint(fields=("project", "user"), name="one_annotator_each"),
+            models.UniqueConstraint(
+                fields=("project", "crowd", "worker"),
+                condition=~Q(worker=""),
+                name="one_annotator_a_worker",
+            ),
             models.CheckConstraint(
                 condition=Q(user=None) | Q(simulated_as=""), name="simulated_is_nobody"
             ),
         )
 
     def __str__(self) -> str:
+        if self.crowd:
+            return f"worker {self.pk}"  # a pseudonym, since this reaches reviewers and exports
         return self.user.username if self.user else f"simulated {self.simulated_as} {self.pk}"
 
     @property
@@ -146,7 +157,7 @@ class Showing(models.Model):
     edition = models.PositiveSmallIntegerField(default=0)  # no rating carries over an edit
     lineup = models.ForeignKey(Lineup, models.PROTECT, null=True, related_name="+", db_index=False)
     wrong = models.JSONField(default=list)  # the lineup's, copied so that a vote reads one table
-    wanted = models.PositiveSmallIntegerField(default=0)  # its counted votes and its open slots
+    wanted = models.PositiveSmallIntegerField(default=0)  # its placed votes and its open slots
 
     outcome = models.CharField(
         max_length=20, choices=[(o.value, o.value) for o in verdicts.Outcome], blank=True
@@ -236,9 +247,14 @@ class Flag(models.TextChoices):
 
 class Standing(models.TextChoices):
     COUNTED = "counted"
+    PROVISIONAL = "provisional"  # it holds a place until the platform confirms its sitting
+    VOID = "void"  # its sitting was never confirmed, or was refused pay
     SURPLUS = "surplus"  # it came after its place was filled
     SUPERSEDED = "superseded"  # by its annotator's correction
     EXCLUDED = "excluded"  # it would count, but for its annotator's exclusion
+
+
+PLACED = (Standing.COUNTED, Standing.PROVISIONAL)  # what a showing's cap applies to
 
 
 class Vote(models.Model):
@@ -248,6 +264,7 @@ class Vote(models.Model):
     # Copied from the lease.
     showing = models.ForeignKey(Showing, models.PROTECT, related_name="votes")
     annotator = models.ForeignKey(Annotator, models.PROTECT, related_name="votes")
+    sitting = models.ForeignKey("Sitting", models.PROTECT, null=True, related_name="votes")
 
     ratings = models.CharField(max_length=20, blank=True)  # verdicts.LETTERS, one for each ending
     best = models.PositiveSmallIntegerField(null=True)
@@ -299,13 +316,16 @@ class Agreement(models.Model):
 
 
 class Action(models.Model):
-    """Who did what to an item or an annotator. Append-only."""
+    """Who did what to an item, an annotator or a recruitment. Append-only."""
 
     project = models.ForeignKey(Project, models.PROTECT, related_name="actions")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     verb = models.CharField(max_length=20)
     item = models.ForeignKey(Item, models.PROTECT, null=True, related_name="actions")
     annotator = models.ForeignKey(Annotator, models.PROTECT, null=True, related_name="actions")
+    recruitment = models.ForeignKey(
+        "Recruitment", models.PROTECT, null=True, related_name="actions"
+    )
     note = models.TextField(blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 

@@ -1,0 +1,1 @@
+"""People from outside the project: paid platforms and plain links."""

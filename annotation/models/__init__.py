@@ -1,0 +1,35 @@
+from annotation.models.crowds import Payment, Posting, Recruitment, Sitting, WebhookEvent
+from annotation.models.rating import (
+    PLACED,
+    Action,
+    Agreement,
+    Annotator,
+    Campaign,
+    Flag,
+    Lease,
+    Role,
+    Showing,
+    Slot,
+    Standing,
+    Vote,
+)
+
+__all__ = [
+    "PLACED",
+    "Action",
+    "Agreement",
+    "Annotator",
+    "Campaign",
+    "Flag",
+    "Lease",
+    "Payment",
+    "Posting",
+    "Recruitment",
+    "Role",
+    "Showing",
+    "Sitting",
+    "Slot",
+    "Standing",
+    "Vote",
+    "WebhookEvent",
+]

@@ -1,0 +1,171 @@
+"""Watching a project's crowds, and deciding on their pay."""
+
+import uuid
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.core.paginator import Paginator
+from django.db.models import Count, Exists, OuterRef, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import content_disposition_header
+
+from annotation.crowds import budgets, decisions, erasing, postings, recruitments
+from annotation.crowds.catalogue import PLATFORMS
+from annotation.crowds.ledger import write_ledger
+from annotation.crowds.reconciling import hasten
+from annotation.figures import describe_annotator
+from annotation.models import Payment, Recruitment, Sitting
+from corpus.models import Project
+from dashboard.crowd_forms import budget_field, describe_campaign, reward_field
+from dashboard.views.access import for_owner, require_admin
+from hellaswag import money
+from hellaswag.errors import WorkbenchError
+
+# Payments that will not go through by themselves, or have not so far.
+_TROUBLED = Q(state=Payment.State.UNKNOWN) | (Q(state__in=Payment.UNSENT) & ~Q(problem=""))
+
+
+def _recruitments(project: Project) -> Any:
+    return Recruitment.objects.filter(campaign__project=project).select_related("campaign__project")
+
+
+def _posted(request: HttpRequest, name: str, field: forms.Field) -> Any:
+    try:
+        return field.clean(request.POST.get(name))
+    except ValidationError as error:
+        raise WorkbenchError(f"The {name} is not valid. {' '.join(error.messages)}") from None
+
+
+@for_owner
+def index(request: HttpRequest, project: Project) -> HttpResponse:
+    found = _recruitments(project).annotate(visits=Count("sittings")).order_by("-pk")
+    context = {
+        "project": project,
+        "rows": [(r, describe_campaign(r.campaign), r.pays and budgets.spending(r)) for r in found],
+        "has_tasks": project.campaigns.exists() and not project.simulated,
+    }
+    return render(request, "dashboard/crowds.html", context)
+
+
+@for_owner
+def recruitment(request: HttpRequest, project: Project, recruitment_id: int) -> HttpResponse:
+    crowd = get_object_or_404(_recruitments(project), pk=recruitment_id)
+    if request.method == "POST":
+        try:
+            _steer(request, crowd)
+        except WorkbenchError as error:
+            messages.error(request, str(error))
+        return redirect(crowd)
+    troubled = Exists(Payment.objects.filter(_TROUBLED, sitting=OuterRef("pk")))
+    sittings = crowd.sittings.annotate(troubled=troubled).order_by("-troubled", "-pk")
+    listed = sittings.select_related("annotator").prefetch_related("payments")
+    context = {
+        "project": project,
+        "crowd": crowd,
+        "tasks": describe_campaign(crowd.campaign),
+        "address": request.build_absolute_uri(crowd.address),
+        "page": Paginator(listed, 50).get_page(request.GET.get("page")),
+        "troubled": sittings.filter(troubled=True).count(),
+        "actions": crowd.actions.select_related("user", "recruitment").order_by("-pk")[:50],
+    }
+    if crowd.pays:
+        context |= {
+            "spending": budgets.spending(crowd),
+            "wage": budgets.wage(crowd),
+            "hiring": postings.describe_hiring(crowd),
+            "budget": money.to_major(crowd.budget),
+        }
+    template = "_recruitment" if "live" in request.GET else "recruitment"
+    return render(request, f"dashboard/{template}.html", context)
+
+
+def _steer(request: HttpRequest, crowd: Recruitment) -> None:
+    """An owner can stop the spending. Only an admin can add to it."""
+    user, action = request.user, request.POST.get("action")
+    assert isinstance(user, User)
+    if crowd.pays and action not in ("pause", "end", "reconcile"):
+        require_admin(request)
+    match action:
+        case "pause" | "resume":
+            recruitments.set_running(crowd, action == "resume", user)
+        case "end":
+            recruitments.end(crowd, user)
+        case "reconcile":
+            hasten(crowd)
+        case "budget" if crowd.pays:
+            recruitments.set_budget(crowd, _posted(request, "budget", budget_field()), user)
+        case "top-up" if crowd.pays:
+            decisions.top_up(crowd, _posted(request, "sum", forms.IntegerField()), user)
+            messages.success(request, "The top-up is on its way.")
+
+
+@for_owner
+def ledger(_request: HttpRequest, project: Project, recruitment_id: int) -> HttpResponse:
+    crowd = get_object_or_404(_recruitments(project), pk=recruitment_id)
+    response = HttpResponse(content_type="text/csv; charset=utf-8")
+    name = f"{project.slug}-crowd-{crowd.pk}.csv"
+    response["Content-Disposition"] = content_disposition_header(True, name) or ""
+    write_ledger(crowd, response)
+    return response
+
+
+@for_owner
+def sitting(request: HttpRequest, project: Project, sitting_id: int) -> HttpResponse:
+    found = Sitting.objects.filter(annotator__project=project)
+    visit = get_object_or_404(found.select_related("annotator", "recruitment"), pk=sitting_id)
+    problem = ""
+    if request.method == "POST":
+        try:
+            _decide(request, visit)
+        except WorkbenchError as error:
+            problem = str(error)
+        else:
+            return redirect("sitting", project.slug, visit.pk)
+    payments = list(visit.payments.order_by("pk"))
+    context = {
+        "project": project,
+        "crowd": visit.recruitment,
+        "sitting": visit,
+        "worker": describe_annotator(visit.annotator),
+        "platform": {
+            name: getattr(PLATFORMS.get(visit.recruitment.crowd), name, ()) for name in _RULES
+        },
+        "payments": [(payment, decisions.needs_a_person(payment)) for payment in payments],
+        "waiting": any(p.state in Payment.UNSENT and not p.sent_at for p in payments),
+        "votes": visit.votes.values("standing").annotate(count=Count("pk")).order_by("standing"),
+        "token": uuid.uuid4(),
+        "problem": problem,
+    }
+    return render(request, "dashboard/sitting.html", context)
+
+
+_RULES = ("objections", "rejection_categories", "shortest_rejection")
+
+
+def _decide(request: HttpRequest, visit: Sitting) -> None:
+    user, action = request.user, request.POST.get("action")
+    assert isinstance(user, User)
+    if action == "erase":
+        erasing.erase(visit.annotator, user)
+        return
+    require_admin(request)
+    reason = _posted(request, "reason", forms.CharField(required=False))
+    match action if visit.recruitment.pays else None:
+        case "pay":
+            decisions.pay_now(visit, user)
+        case "reject" | "return":
+            decisions.object_to(visit, str(action), reason, request.POST.get("category", ""), user)
+        case "bonus":
+            amount = _posted(request, "amount", reward_field())
+            token = _posted(request, "token", forms.UUIDField())
+            decisions.give_bonus(visit, amount, reason, token, user)
+        case "cancel" | "was-paid" | "send-again":
+            payment = _posted(request, "payment", forms.ModelChoiceField(visit.payments.all()))
+            if action == "cancel":
+                decisions.cancel_bonus(payment, user)
+            else:
+                decisions.resolve(payment, action == "was-paid", user)

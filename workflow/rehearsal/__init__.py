@@ -1,0 +1,1 @@
+"""A small paid study against a stand-in, on a scratch copy of a project."""

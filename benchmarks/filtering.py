@@ -150,6 +150,7 @@ def scoring(name: str, prompts: Sequence[Prompt], others: Sequence[Prompt]) -> l
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--full", action="store_true", help="also time filtering, which is slow")
+    options.add_argument("--items", type=int, default=1000, help="for --full")
     options.add_argument("--pools", type=Path, help="keep --full's candidates in this JSONL file")
     options.add_argument("--random-weights", action="store_true", help="for speed alone")
     arguments = options.parse_args()
@@ -166,7 +167,7 @@ def main() -> None:
             *scoring(encoder, prompts[:60], prompts[60:]),
         ]
     if arguments.full:
-        results.append(time_to_hardness(prompts, arguments.pools))
+        results.append(time_to_hardness(real_prompts(arguments.data, arguments.items), arguments.pools))
     report(results, arguments.check)
 
 

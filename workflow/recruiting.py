@@ -9,7 +9,7 @@ from corpus.models import State
 from corpus.projects import count_states
 from workflow.models import Loop
 
-VOTES_AN_ITEM = 2.2  # for each of the fewest that a showing gets, as a simulated crowd needed
+VOTES_AN_ITEM = 2.2  # a guess, for each of the fewest that a showing gets
 FEWEST_DECIDED = 30
 
 

@@ -81,7 +81,8 @@ def test_the_endings_only_twin_ignores_the_context(questions, tiny_models):
 
 
 @pytest.mark.parametrize("family", shared_contexts.FAMILIES)
-def test_sharing_a_context_gives_the_vectors_of_plain_masked_attention(family, questions):
+@pytest.mark.parametrize("shared", [True, False])
+def test_unpadded_encoding_gives_the_vectors_of_plain_attention(family, shared, questions):
     tokenizer = tiny_tokenizer()
     config = transformers.AutoConfig.for_model(
         family,
@@ -93,7 +94,7 @@ def test_sharing_a_context_gives_the_vectors_of_plain_masked_attention(family, q
     )
     encoder = transformers.AutoModel.from_config(config).to(DEVICE).eval()
     plain = copy.deepcopy(encoder)
-    encoding = Encoding(encoder, tokenizer, 128, shared=True)
+    encoding = Encoding(encoder, tokenizer, 128, shared=shared)
     long = Question("", " ".join(texts.WORDS * 2), [" ".join(texts.WORDS), "Dog."] * 4)
     some = [*questions[:5], long]
     expected = []
@@ -101,7 +102,7 @@ def test_sharing_a_context_gives_the_vectors_of_plain_masked_attention(family, q
         for ending in row.endings:
             size, ids = len(row.context), torch.tensor([row.context + ending], device=DEVICE)
             mask = torch.zeros(1, 1, ids.shape[1], ids.shape[1], device=DEVICE)
-            mask[..., :size, size:] = -1e9
+            mask[..., :size, size:] = -1e9 * shared
             types = torch.tensor([[0] * size + [1] * len(ending)], device=DEVICE)
             extra = {} if family == "distilbert" else {"token_type_ids": types}
             states = plain(input_ids=ids, attention_mask=mask, **extra).last_hidden_state

@@ -99,6 +99,32 @@ def test_a_real_model_writes_usable_endings(real_models):
     assert len(screen(prompt, drafts)) >= 3
 
 
+def test_low_precision_keeps_a_real_models_next_token_distribution(real_models):
+    prompt = texts.Prompt("A woman fills a kettle. She puts it on the stove, and then", "She waits.")
+    shares = []
+    for exact in (True, False):
+        generator = Generator(*loading.load(real_models[0], "generator"), exact=exact)
+        generator.draft([prompt], 1, 0.9, 0)
+        ids = generator.tokenizer(prompt.passage, return_tensors="pt")["input_ids"].to(DEVICE)
+        with torch.inference_mode():
+            shares.append(generator.model(ids).logits[0].float().log_softmax(1))
+    divergence = (shares[0].exp() * (shares[0] - shares[1])).sum(1).mean()
+    assert divergence < 0.03  # nats, of the 3 or so that a token carries
+
+
+def test_drafts_do_not_depend_on_the_number_of_cores(tiny_models, monkeypatch):
+    monkeypatch.setattr("hellaswag.neural.generator._ON_A_CORE", 16)
+    prompts, usual, drafts = [c.prompt for c in texts.cases(8)], torch.get_num_threads(), []
+    try:
+        for cores in (1, 3):
+            torch.set_num_threads(cores)
+            drafts.append(Generator.load(tiny_models[0]).draft(prompts, 8, 0.95, 0))
+            assert torch.get_num_threads() == cores
+    finally:
+        torch.set_num_threads(usual)
+    assert drafts[0] == drafts[1]
+
+
 def test_a_model_of_the_wrong_kind_or_with_pickled_weights_is_refused(tiny_models, tmp_path):
     with pytest.raises(ModelError, match="Choose a causal language model"):
         loading.resolve(tiny_models[1], "generator")

@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef
 
 from annotation.models import Flag, Showing, Standing
 from corpus.models import Project, State
+from hellaswag.formats.spreadsheets import inert
 from hellaswag.verdicts import Outcome, Verdict
 
 if TYPE_CHECKING:
@@ -55,12 +56,7 @@ def write_faults(project: Project, file: "SupportsWrite[str]") -> int:
                 f"{item.context} {item.opening}".strip(),
             )
             writer.writerow(
-                [item.number, *map(_inert, texts), votes, str(project.simulated).lower()]
+                [item.number, *map(inert, texts), votes, str(project.simulated).lower()]
             )
             count += 1
     return count
-
-
-def _inert(text: str) -> str:
-    """A spreadsheet would run such a cell as a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

@@ -9,9 +9,17 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotation import people, slots, verdicts
-from annotation.models import Action, Showing
-from annotation.showings import DECISION_FIELDS, lock_all, lock_item, show_again
+from annotation.models import Action, Campaign, Showing
+from annotation.showings import (
+    DECISION_FIELDS,
+    lock_all,
+    lock_item,
+    lock_latest,
+    send_batch,
+    show_again,
+)
 from corpus.models import Item, Lineup, Pool, Project, Reason, State
+from corpus.projects import lock_project
 from hellaswag.errors import WorkbenchError
 from hellaswag.text import normalise_ending, tidy, words
 from hellaswag.verdicts import NEEDED_WRONG, Outcome, Verdict
@@ -21,6 +29,22 @@ from jobs.models import ACTIVE, Job
 def queue(project: Project) -> QuerySet[Item]:
     waiting = project.showings.exclude(review="").values("item")
     return project.items.filter(pk__in=waiting).exclude(state=State.SET_ASIDE).order_by("number")
+
+
+@transaction.atomic
+def refer(campaign: Campaign, numbers: Sequence[int], by: User, note: str) -> int:
+    """Queue those of these items that are still in the benchmark. Returns how many.
+
+    A review is of a showing, so an unsent item is sent first.
+    """
+    project = lock_project(campaign.project)  # so that two changes to many showings cannot cross
+    send_batch(campaign, len(numbers), numbers)
+    items = project.items.filter(number__in=numbers, state__in=(State.VALIDATING, State.APPROVED))
+    referred = list(items.exclude(pk__in=queue(project)).order_by("number"))
+    for item in referred:
+        Showing.objects.filter(pk=lock_latest(item.pk).pk).update(review=Showing.Review.AUDITED)
+        Action.objects.create(project=project, user=by, verb="queued", item=item, note=note)
+    return len(referred)
 
 
 def note_seen(showing: Showing, user: User) -> None:

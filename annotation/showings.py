@@ -17,9 +17,10 @@ DECISION_FIELDS = ("outcome", "agreement", "confidence", "decided_at", "review",
 
 
 @transaction.atomic
-def send_batch(campaign: Campaign, size: int) -> int:
-    """Open a showing for up to `size` filtered items. Returns how many were sent."""
+def send_batch(campaign: Campaign, size: int, only: Sequence[int] | None = None) -> int:
+    """Open a showing for up to `size` filtered items, of `only` if given. Returns how many."""
     waiting = Item.objects.filter(project=campaign.project_id, state=State.FILTERED)
+    waiting = waiting if only is None else waiting.filter(number__in=only)
     # An item that a run is writing just now can wait for the next batch.
     locked = waiting.select_for_update(skip_locked=True, no_key=True).order_by("shuffle")
     ids = list(locked.values_list("pk", flat=True)[:size])

@@ -66,14 +66,14 @@ def report(results: Sequence[Result], check: bool) -> None:
         sys.exit(1)
 
 
-def yardstick(requirement: str) -> Path:
+def yardstick(requirement: str, companion: str = "gunicorn") -> Path:
     """The `bin` folder of an environment with another project's package, made on first use."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     folder = cache / "hellaswag-benchmarks" / requirement
     if not (folder / "installed").exists():
         note(f"Installing {requirement} into {folder}.")
         venv.create(folder, with_pip=True, clear=True)
-        install = [folder / "bin" / "pip", "install", "-q", requirement, "gunicorn"]
+        install = [folder / "bin" / "pip", "install", "-q", requirement, companion]
         subprocess.run([*map(str, install)], check=True, stdout=sys.stderr)
         (folder / "installed").touch()
     return folder / "bin"

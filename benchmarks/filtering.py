@@ -167,7 +167,9 @@ def main() -> None:
             *scoring(encoder, prompts[:60], prompts[60:]),
         ]
     if arguments.full:
-        results.append(time_to_hardness(real_prompts(arguments.data, arguments.items), arguments.pools))
+        results.append(
+            time_to_hardness(real_prompts(arguments.data, arguments.items), arguments.pools)
+        )
     report(results, arguments.check)
 
 

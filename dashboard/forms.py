@@ -7,6 +7,7 @@ from typing import Any
 
 from django import forms
 from django.conf import settings
+from django.core.files.uploadedfile import UploadedFile
 
 from corpus.models import Member
 from hellaswag import presets
@@ -14,6 +15,19 @@ from hellaswag.formats.reading import Reader
 from hellaswag.settings import Settings
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+
+
+def names_a_folder(model: str) -> bool:
+    return bool(model) and (not _HUB_NAME.fullmatch(model) or Path(model).exists())
+
+
+@contextmanager
+def on_disk(upload: UploadedFile) -> Iterator[Path]:
+    with NamedTemporaryFile() as copy:
+        for chunk in upload.chunks():
+            copy.write(chunk)
+        copy.flush()
+        yield Path(copy.name)
 
 
 class UploadForm(forms.Form):
@@ -40,15 +54,12 @@ class UploadForm(forms.Form):
     @contextmanager
     def reader(self) -> Iterator[Reader]:
         data = self.cleaned_data
-        with NamedTemporaryFile() as copy:
-            for chunk in data["file"].chunks():
-                copy.write(chunk)
-            copy.flush()
+        with on_disk(data["file"]) as path:
             yield Reader(
-                Path(copy.name),
+                path,
                 name=data["file"].name,
                 ending_sentences=data["ending_sentences"],
-                pairs_only=not data["keep_wrong_endings"],
+                true_endings_only=not data["keep_wrong_endings"],
                 limit=data["limit"],
             )
 
@@ -56,6 +67,15 @@ class UploadForm(forms.Form):
 class NewProjectForm(UploadForm):
     name = forms.CharField(max_length=60)
     field_order = ("name",)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["file"].required = False
+        self.fields[
+            "file"
+        ].help_text = (
+            f"{self.fields['file'].help_text} Leave it out to audit other files, or add text later."
+        )
 
 
 class BuildForm(forms.Form):
@@ -80,6 +100,12 @@ class BuildForm(forms.Form):
     rounds = forms.IntegerField(
         label="Most rounds in a stage", min_value=1, max_value=1000, required=False
     )
+    also = forms.MultipleChoiceField(
+        label="Also filter with",
+        choices=[(name, name) for name in presets.DISCRIMINATORS],
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+    )
     no_fine_tune = forms.BooleanField(label="Do not fine-tune the generator", required=False)
     no_judges = forms.BooleanField(label="Skip the check by fresh judges", required=False)
 
@@ -94,9 +120,7 @@ class BuildForm(forms.Form):
         if data.get("server") and not data.get("generator"):
             self.add_error("generator", "Name the model that the server should use.")
         for field in ("discriminator",) if data.get("server") else ("generator", "discriminator"):
-            name = data.get(field)
-            is_folder = name and (not _HUB_NAME.fullmatch(name) or Path(name).exists())
-            if is_folder and not self._may_use_folders:
+            if names_a_folder(data.get(field, "")) and not self._may_use_folders:
                 self.add_error(field, "Give a hub name. Only an admin may name a folder.")
         return data
 
@@ -109,6 +133,7 @@ class BuildForm(forms.Form):
             fine_tune=not data["no_fine_tune"],
             drafts=data["drafts"],
             discriminator=data["discriminator"],
+            also=tuple(data["also"]),
             rounds=data["rounds"],
             judges=not data["no_judges"],
         )

@@ -6,7 +6,7 @@ from django import forms
 
 from annotation.models import Role
 from hellaswag.errors import WorkbenchError
-from hellaswag.formats.records import MAX_CHARACTERS
+from hellaswag.formats.cells import MAX_CHARACTERS
 from workflow.loop import Policy
 
 

@@ -7,5 +7,5 @@ class FilteringConfig(AppConfig):
     name = "filtering"
 
     def ready(self) -> None:
-        for module in ("generation", "embedding", "rounds", "judging", "retraining"):
+        for module in ("generation", "embedding", "rounds", "judging", "retraining", "examining"):
             import_module(f"filtering.{module}")  # registers its kinds of job

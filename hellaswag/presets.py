@@ -9,7 +9,8 @@ from hellaswag.settings import Encoder, Filtering, Generation, Judge, Settings, 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 # Cheapest first.
 _CHEAP = ("overlap", "ngrams", "embeddings", "fluency")
-DISCRIMINATORS = (*_CHEAP, "stylistic", "endings-only", "transformer")
+_LINEAR = ("overlap", "ngrams", "word-pairs", "embeddings", "fluency")
+DISCRIMINATORS = (*_LINEAR, "stylistic", "endings-only", "transformer")
 
 _SMALL_TRAINING = Training(1, 8, (1e-4, 2e-4), least_updates=30, dropout=False)
 _SMALL = Encoder(_MINILM, _SMALL_TRAINING)
@@ -109,6 +110,22 @@ def default_preset() -> str:
     return "standard" if has_gpu() else "quick"
 
 
+def _stages(
+    stages: tuple[Stage, ...], only: tuple[str, ...], also: tuple[str, ...]
+) -> tuple[Stage, ...]:
+    if unknown := {*only, *also} - set(DISCRIMINATORS):
+        raise WorkbenchError(
+            f"There is no discriminator '{min(unknown)}'. Choose from {', '.join(DISCRIMINATORS)}."
+        )
+
+    def extended(stage: Stage) -> Stage:
+        added = (name for name in also if name in _LINEAR or stage is stages[-1])
+        names = {*(only or stage.discriminators), *added}
+        return replace(stage, discriminators=tuple(n for n in DISCRIMINATORS if n in names))
+
+    return tuple(map(extended, stages[-1:] if only else stages))
+
+
 def customise(
     preset: str | None = None,
     *,
@@ -118,26 +135,22 @@ def customise(
     drafts: int | None = None,
     discriminator: str | None = None,
     discriminators: tuple[str, ...] | None = None,
+    also: tuple[str, ...] = (),
     rounds: int | None = None,
     paraphrase_screen: bool = True,
     judges: bool = True,
 ) -> Settings:
-    """A preset with some choices replaced. `rounds` caps each stage; `discriminators` makes one."""
+    """A preset with some choices replaced. `rounds` caps each stage; `discriminators` makes one.
+
+    `also` adds discriminators: a linear one to every stage, and any other to the last.
+    """
     settings = PRESETS.get(preset or default_preset())
     if settings is None:
         raise WorkbenchError(f"There is no preset '{preset}'. Presets: {', '.join(PRESETS)}.")
     if server and not generator:
         raise WorkbenchError("Name the generator model that the server should use.")
     generation, filtering = settings.generation, settings.filtering
-    stages = filtering.stages
-    if discriminators:
-        if unknown := set(discriminators) - set(DISCRIMINATORS):
-            raise WorkbenchError(
-                f"There is no discriminator '{min(unknown)}'. "
-                f"Choose from {', '.join(DISCRIMINATORS)}."
-            )
-        chosen = tuple(name for name in DISCRIMINATORS if name in discriminators)
-        stages = (replace(stages[-1], discriminators=chosen),)
+    stages = _stages(filtering.stages, discriminators or (), also)
     embeds = any("embeddings" in stage.discriminators for stage in stages)
     reads = any("fluency" in stage.discriminators for stage in stages)
     if embeds and not paraphrase_screen:

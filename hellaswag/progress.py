@@ -13,3 +13,11 @@ def silent(_share: float) -> None:
 def portion(progress: Progress, index: int, count: int) -> Progress:
     """Report part number `index` of `count` equal parts."""
     return lambda share: progress((index + share) / count)
+
+
+# The same, with a few words on what is being done.
+Commentary = Callable[[float, str], None]
+
+
+def quietly(_share: float, _message: str) -> None:
+    """The default: say nothing."""

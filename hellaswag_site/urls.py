@@ -3,7 +3,18 @@ from django.urls import include, path, re_path, reverse_lazy
 
 from annotation.crowds import views as workers
 from annotation.views import TakeTurn, rate
-from dashboard.views import actions, crowds, launching, people, projects, quality, reviews
+from dashboard.views import (
+    actions,
+    audits,
+    crowds,
+    evaluations,
+    examining,
+    launching,
+    people,
+    projects,
+    quality,
+    reviews,
+)
 from workflow.loop import advance
 
 _welcome = auth.PasswordResetConfirmView.as_view(
@@ -38,6 +49,14 @@ _project = [
     path("crowds/<int:recruitment_id>/", crowds.recruitment, name="recruitment"),
     path("crowds/<int:recruitment_id>/ledger.csv", crowds.ledger, name="ledger"),
     path("crowds/sittings/<int:sitting_id>/", crowds.sitting, name="sitting"),
+    path("examine/<slug:kind>/", examining.start, name="examine"),
+    path("audits/", audits.index, name="audits"),
+    path("audits/<int:audit_id>/", audits.audit, name="audit"),
+    path("audits/<int:audit_id>/<name>", audits.download, name="audit-file"),
+    path("evaluations/", evaluations.index, name="evaluations"),
+    path("evaluations/<int:evaluation_id>/", evaluations.evaluation, name="evaluation"),
+    path("transfers/<int:transfer_id>/", evaluations.transfer, name="transfer"),
+    path("results/<int:version>/", evaluations.results, name="results"),
     path("review/", reviews.queue, name="queue"),
     path("review/<int:number>/", reviews.review, name="review"),
     path("faults.csv", reviews.faults, name="faults"),

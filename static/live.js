@@ -26,6 +26,7 @@ async function refresh() {
     const response = document.hidden ? null : await fetch(`?live&${location.search.slice(1)}`);
     if (response?.ok && !response.redirected) {
       const page = new DOMParser().parseFromString(await response.text(), "text/html");
+      if (page.querySelector("[data-reload]")) return location.reload();
       for (const fresh of [...page.body.children]) {
         if (!pressing && drawn.get(fresh.id) !== essence(fresh)) redraw(fresh);
       }

@@ -1,8 +1,10 @@
 """Freezing a project's items as a release."""
 
 import hashlib
+import io
 import json
 import uuid
+import zipfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -22,9 +24,11 @@ from filtering.models import Run
 from filtering.preflight import FEWEST_ITEMS, FEWEST_SOURCES
 from filtering.retraining import latest_run
 from hellaswag.batches import chunks
+from hellaswag.datasets import Dataset, Example
 from hellaswag.errors import WorkbenchError
 from hellaswag.formats import archives
 from hellaswag.formats.card import write_card
+from hellaswag.formats.datasets import domain_of, split_named
 from hellaswag.formats.release import TEST_LABELS, Entry, data_files
 from hellaswag.leaks import Exposure, find_leaks
 from hellaswag.seeds import derive_seed
@@ -159,6 +163,14 @@ def _freeze(context: Context, project: Project) -> Commit:
     return commit
 
 
+def get_release(project: Project, version: int | None) -> Release:
+    """The latest, without a version."""
+    releases = project.releases.order_by("version")
+    if release := (releases.filter(version=version) if version else releases).last():
+        return release
+    raise WorkbenchError(f"'{project}' has no release {version or 'yet. Export one first'}.")
+
+
 def read_archive(release: Release, part: str) -> bytes:
     """The "public" or the "private" zip file, checked against its checksum."""
     try:
@@ -171,3 +183,30 @@ def read_archive(release: Release, part: str) -> bytes:
             f"The stored copy of {release} is missing or damaged. Restore it from a backup."
         )
     return data
+
+
+def labelled_rows(release: Release) -> list[dict[str, Any]]:
+    def read(part: str, prefix: str) -> list[dict[str, Any]]:
+        with zipfile.ZipFile(io.BytesIO(read_archive(release, part))) as archive:
+            names = [name for name in archive.namelist() if name.startswith(prefix)]
+            return [json.loads(line) for name in names for line in archive.read(name).splitlines()]
+
+    labels = {row["ind"]: row for row in read("private", TEST_LABELS)}
+    return [row | labels.get(row["ind"], {}) for row in read("public", "data/")]
+
+
+def dataset_of(release: Release) -> Dataset:
+    """With its test labels, and the domains, for which HellaSwag's layout has no field."""
+    domains = dict(release.project.items.exclude(domain="").values_list("number", "domain"))
+    examples = [
+        Example(
+            *(str(row["ind"]), row["ctx_a"], tuple(row["endings"]), row["label"], row["source_id"]),
+            opening=row["ctx_b"],
+            category=row["activity_label"],
+            domain=domain_of(domains.get(row["ind"], ""), row["source_id"]),
+            split=split_named(row["split"]),
+            zero_shot=row["split_type"] == "zeroshot",
+        )
+        for row in labelled_rows(release)
+    ]
+    return Dataset(str(release), examples)

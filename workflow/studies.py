@@ -1,13 +1,11 @@
 """Human accuracy: fresh people choose one of four, on a random sample of a frozen release."""
 
-import io
-import json
-import zipfile
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from annotation import texts
 from annotation.models import Campaign, Role, Showing, Slot, Standing, Vote
@@ -16,25 +14,14 @@ from corpus.models import Reason
 from corpus.projects import lock_project
 from hellaswag import stats
 from hellaswag.errors import WorkbenchError
-from hellaswag.formats.release import TEST_LABELS
 from hellaswag.seeds import derive_rng
 from hellaswag.verdicts import Outcome
 from workflow.loop import Policy
 from workflow.models import Release, Study
-from workflow.releases import read_archive
+from workflow.releases import labelled_rows
 
 PEOPLE = 5
 DEFAULT_ITEMS = 200
-
-
-def _labelled_rows(release: Release) -> list[dict[str, Any]]:
-    def read(part: str, prefix: str) -> list[dict[str, Any]]:
-        with zipfile.ZipFile(io.BytesIO(read_archive(release, part))) as archive:
-            names = [name for name in archive.namelist() if name.startswith(prefix)]
-            return [json.loads(line) for name in names for line in archive.read(name).splitlines()]
-
-    labels = {row["ind"]: row for row in read("private", TEST_LABELS)}
-    return [row | labels.get(row["ind"], {}) for row in read("public", "data/")]
 
 
 @transaction.atomic
@@ -56,7 +43,7 @@ def start_study(release: Release, items: int = DEFAULT_ITEMS) -> Study:
     )
     # An item may have become a quiz question or a check since the release.
     spent = set(project.items.filter(reason=Reason.USED_AS_CHECK).values_list("source", flat=True))
-    rows = [row for row in _labelled_rows(release) if row["source_id"] not in spent]
+    rows = [row for row in labelled_rows(release) if row["source_id"] not in spent]
     sample = derive_rng(project.seed, "study", release.version).permutation(len(rows))[:items]
     showings = Showing.objects.bulk_create(_showing(campaign, rows[index]) for index in sample)
     Slot.objects.bulk_create(slot for showing in showings for slot in new_slots(showing, PEOPLE))
@@ -89,25 +76,43 @@ class HumanAccuracy:
     excluded_votes: int
 
 
+@dataclass(frozen=True)
+class Mark:
+    """How people did on one item."""
+
+    source: str
+    context: str
+    true_ending: str
+    alone: float
+    together: float
+
+
+def _votes(study: Study) -> QuerySet[Vote]:
+    return Vote.objects.filter(showing__campaign=study.campaign, showing__role=Role.REAL)
+
+
+def marks_of(study: Study) -> list[Mark]:
+    picks: defaultdict[int, Counter[int | None]] = defaultdict(Counter)
+    for pk, best in _votes(study).filter(standing=Standing.COUNTED).values_list("showing", "best"):
+        picks[pk][best] += 1
+    marks = []
+    for showing in study.campaign.showings.filter(outcome=Outcome.MEASURED).order_by("pk"):
+        if counts := picks[showing.pk]:
+            leaders = [pick for pick, count in counts.items() if count == max(counts.values())]
+            shown = showing.source, showing.content["context"], showing.endings[0]
+            marks.append(Mark(*shown, counts[0] / counts.total(), (0 in leaders) / len(leaders)))
+    return marks
+
+
 def human_accuracy(study: Study) -> HumanAccuracy:
-    campaign = study.campaign
-    votes = Vote.objects.filter(showing__campaign=campaign, showing__role=Role.REAL)
-    finished = votes.filter(standing=Standing.COUNTED, showing__outcome=Outcome.MEASURED)
-    picks: defaultdict[tuple[int, str], Counter[int | None]] = defaultdict(Counter)
-    for showing, source, best in finished.values_list("showing", "showing__source", "best"):
-        picks[showing, source][best] += 1
-    sources = [source for _, source in picks]
-    alone, together = [], []
-    for counts in picks.values():
-        leaders = [pick for pick, count in counts.items() if count == max(counts.values())]
-        alone.append(counts[0] / counts.total())
-        together.append((0 in leaders) / len(leaders))
+    marks = marks_of(study)
+    sources = [mark.source for mark in marks]
     return HumanAccuracy(
         study.release.version,
-        campaign.project.simulated,
-        campaign.showings.count(),
-        len(picks),
-        stats.accuracy(alone, sources) if picks else None,
-        stats.accuracy(together, sources) if picks else None,
-        votes.filter(standing=Standing.EXCLUDED).count(),
+        study.campaign.project.simulated,
+        study.campaign.showings.count(),
+        len(marks),
+        stats.accuracy([mark.alone for mark in marks], sources) if marks else None,
+        stats.accuracy([mark.together for mark in marks], sources) if marks else None,
+        _votes(study).filter(standing=Standing.EXCLUDED).count(),
     )

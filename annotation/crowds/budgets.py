@@ -96,7 +96,7 @@ def wage(recruitment: Recruitment) -> Wage | None:
         status__in=(Sitting.Status.SUBMITTED, Sitting.Status.APPROVED),
     ).exclude(status=Sitting.Status.SUBMITTED, objection__in=Sitting.Objection.values)
     rows = list(
-        finished.values_list("pk", "seconds").annotate(
+        finished.values_list("pk", "seconds", "annotator__worker").annotate(
             top_ups=Sum("payments__amount", filter=topped, default=0)
         )
     )
@@ -106,6 +106,8 @@ def wage(recruitment: Recruitment) -> Wage | None:
     seconds = median(row[1] or 0 for row in rows)
     minimum = money.MINIMUM_WAGE.get(recruitment.currency, 0)
     fair = math.ceil(minimum * seconds / 3600)
-    pay = {pk: recruitment.reward + top_ups for pk, _, top_ups in rows}
+    # Someone who has been erased cannot be paid, and must not hold up the others' top-up.
+    pay = {pk: recruitment.reward + top_ups for pk, _, worker, top_ups in rows if worker}
     shortfalls = {pk: fair - amount for pk, amount in pay.items() if amount < fair}
-    return Wage(len(rows), seconds, money.hourly(min(pay.values()), seconds), minimum, shortfalls)
+    hourly = money.hourly(min(pay.values(), default=recruitment.reward), seconds)
+    return Wage(len(rows), seconds, hourly, minimum, shortfalls)

@@ -50,6 +50,9 @@ def _doubt(sitting: Sitting) -> str:
         return "Submitted, although the worker was asked to return it."
     if sitting.payments.filter(kind=Kind.PARTIAL).exclude(sent_at=None).exists():
         return "Part of it has been paid already."
+    skipped = sitting.annotator.leases.filter(skipped=True, created_at__gte=sitting.started_at)
+    if sitting.outcome == Sitting.Outcome.NO_WORK and skipped.count() > sitting.answered:
+        return f"The tasks ran out after {skipped.count()} skips and {sitting.answered} answers."
     screened = sitting.annotator.sittings.filter(outcome=Sitting.Outcome.SCREENED_OUT)
     again = screened.exclude(pk=sitting.pk).filter(payments__kind=Kind.REWARD).exists()
     if sitting.outcome == Sitting.Outcome.SCREENED_OUT and again:

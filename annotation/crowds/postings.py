@@ -15,7 +15,7 @@ from annotation.crowds import budgets, sittings
 from annotation.crowds.base import Census, Platform
 from annotation.crowds.calls import RefusedError
 from annotation.crowds.payments import settling_time
-from annotation.models import Posting, Recruitment, Sitting
+from annotation.models import Payment, Posting, Recruitment, Sitting
 
 Status = Sitting.Status
 
@@ -75,6 +75,8 @@ def _store(posting: Posting, census: Census, started: datetime) -> None:
         posting.places = census.places
     posting.held = posting.exposure if quiet else max(posting.held, posting.exposure)
     can_change = posting.exposure > statuses.count(Status.APPROVED)
+    # A timed-out submission can still be approved there, and must not get a part payment as well.
+    can_change |= posting.sittings.filter(payments__state__in=Payment.UNSENT).exists()
     posting.dormant = quiet and posting.aligned and not can_change
     posting.save()
 

@@ -203,6 +203,8 @@ class Prolific(Platform):
     def draft_bonus(self, payment: Payment) -> Draft:
         sitting = payment.sitting
         assert sitting.posting is not None
+        if payment.kind == Payment.Kind.PARTIAL and self._status(sitting) != _Status.RETURNED:
+            raise RefusedError("The submission has been revived, so it gets no part payment.")
         body = {
             "study_id": sitting.posting.remote_id,
             "csv_bonuses": f"{sitting.remote_id},{money.to_major(payment.amount)}",
@@ -223,8 +225,10 @@ class Prolific(Platform):
     def has_paid(self, payment: Payment) -> bool:
         if payment.is_bonus:
             return self._bonuses_like(payment) > payment.earlier
-        status = api.get(f"submissions/{payment.sitting.remote_id}")["status"]
-        return _STATUSES.get(status) == _Status.APPROVED
+        return self._status(payment.sitting) == _Status.APPROVED
+
+    def _status(self, sitting: Sitting) -> Sitting.Status | None:
+        return _STATUSES.get(api.get(f"submissions/{sitting.remote_id}")["status"])
 
     def _bonuses_like(self, payment: Payment) -> int:
         paid = api.get(f"submissions/{payment.sitting.remote_id}").get("bonus_payments") or ()

@@ -16,6 +16,7 @@ from corpus.projects import lock_project
 from hellaswag.errors import WorkbenchError
 
 Status = Sitting.Status
+CLAIMS_A_PLACE = 4
 _UNVOUCHED = (Status.CLAIMED, Status.LAPSED)
 # What a reading that has been overtaken might say, by what is already known.
 _STALE = {
@@ -53,13 +54,22 @@ def arrive(recruitment: Recruitment, query: Mapping[str, str]) -> Sitting | None
     with transaction.atomic():
         lock_project(recruitment.campaign.project)
         if known:  # they have accepted the same assignment again
+            people.lock_for_many_votes(known.annotator)  # before the sitting, as a turn does
             lapsed = recruitment.sittings.filter(pk=known.pk, status=Status.LAPSED)
             if lapsed.update(started_at=timezone.now()):
                 set_status(known, status)
             return recruitment.sittings.get(pk=known.pk)
         if not recruitment.pays:
             _require_a_place(recruitment)
+        elif posting and status == Status.CLAIMED:
+            _limit_claims(posting)
         return _open(recruitment, posting, arrival, status)
+
+
+def _limit_claims(posting: Posting) -> None:
+    """Forged addresses must not take up all the open work. A returned place leaves a claim too."""
+    if posting.sittings.filter(status=Status.CLAIMED).count() >= CLAIMS_A_PLACE * posting.places:
+        raise WorkbenchError("This task has too many visitors just now. Please return it.")
 
 
 def _require_a_place(recruitment: Recruitment) -> None:

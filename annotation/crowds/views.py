@@ -19,6 +19,7 @@ from annotation.views import make_pass, task_page
 from hellaswag.errors import WorkbenchError
 
 WORKERS_PATH = "/work/"
+_ENDED = ("This study has ended.", 410)
 _REMEMBERED_SECONDS = 180 * 24 * 3600
 
 
@@ -56,12 +57,13 @@ def work(request: HttpRequest, key: str) -> HttpResponse:
     try:
         sitting = sittings.arrive(recruitment, request.GET.dict())
     except WorkbenchError as error:
-        return _refuse(request, str(error), 400)
+        ended = recruitment.state == Recruitment.State.ENDED
+        return _refuse(request, *(_ENDED if ended else (str(error), 400)))
     if sitting:
         context["pass"] = make_pass(sitting.annotator, campaign, sitting)
         return render(request, "annotation/rate.html", context)
     if recruitment.state == Recruitment.State.ENDED:
-        return _refuse(request, "This study has ended.", 410)
+        return _refuse(request, *_ENDED)
     if recruitment.crowd == Recruitment.Crowd.TEAM:
         return _enrol(request, recruitment, context)
     return render(request, "annotation/preview.html", context)

@@ -139,6 +139,7 @@ class Showing(models.Model):
         FLAGGED = "flagged"
         DISPUTED = "disputed"
         COMMENTED = "commented"
+        AUDITED = "audited"
 
     project = models.ForeignKey(Project, models.PROTECT, related_name="showings", db_index=False)
     campaign = models.ForeignKey(Campaign, models.PROTECT, related_name="showings")

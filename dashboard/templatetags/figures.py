@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from typing import Any
 
 from django import template
 from django.contrib.auth.models import User
@@ -7,6 +8,7 @@ from annotation.models import Recruitment
 from corpus.models import Project
 from corpus.projects import owned_projects
 from hellaswag.money import show
+from hellaswag.stats import Estimate
 from hellaswag.votes.agreement import describe_agreement
 
 register = template.Library()
@@ -26,6 +28,11 @@ def points(difference: Mapping[str, float]) -> str:
 @register.filter
 def money(minor: int, recruitment: Recruitment) -> str:
     return show(minor, recruitment.currency)
+
+
+@register.filter
+def estimate(figures: Mapping[str, Any]) -> str:
+    return str(Estimate(**figures))
 
 
 register.filter("agreement", describe_agreement)

@@ -5,13 +5,13 @@ from dataclasses import asdict
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from corpus.models import Project
 from dashboard.forms import BuildForm
 from dashboard.quality_forms import PolicyForm
 from dashboard.views.access import for_owner
+from dashboard.views.downloads import attachment
 from hellaswag.errors import WorkbenchError
 from hellaswag.presets import customise
 from jobs import control
@@ -25,7 +25,13 @@ from workflow.studies import start_study
 
 @for_owner
 def build(request: HttpRequest, project: Project) -> HttpResponse:
-    form = BuildForm(request.POST or None, may_use_folders=request.user.is_superuser)
+    # An audit's page links here with the probes that fired.
+    asked = {"also": request.GET.getlist("also"), "discriminator": request.GET.get("discriminator")}
+    form = BuildForm(
+        request.POST or None,
+        initial={field: value for field, value in asked.items() if value},
+        may_use_folders=request.user.is_superuser,
+    )
     settings = form.to_settings() if form.is_valid() else customise()
     if form.is_valid() and "estimate" not in request.POST:
         try:
@@ -87,11 +93,9 @@ def download(_request: HttpRequest, project: Project, version: int, part: str) -
     if part not in suffixes:
         raise Http404
     frozen = get_object_or_404(project.releases, version=version)
-    response = HttpResponse(read_archive(frozen, part), "application/zip")
-    response["Content-Disposition"] = (
-        content_disposition_header(True, f"{frozen}{suffixes[part]}.zip") or ""
+    return attachment(
+        read_archive(frozen, part), f"{frozen}{suffixes[part]}.zip", "application/zip"
     )
-    return response
 
 
 @require_POST

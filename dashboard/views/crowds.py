@@ -11,7 +11,6 @@ from django.core.paginator import Paginator
 from django.db.models import Count, Exists, OuterRef, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import content_disposition_header
 
 from annotation.crowds import budgets, decisions, erasing, postings, recruitments
 from annotation.crowds.catalogue import PLATFORMS
@@ -23,6 +22,7 @@ from corpus.models import Project
 from dashboard.crowd_forms import budget_field, describe_campaign, reward_field
 from dashboard.views.access import for_owner, require_admin
 from hellaswag import money
+from dashboard.views.downloads import attachment
 from hellaswag.errors import WorkbenchError
 
 # Payments that will not go through by themselves, or have not so far.
@@ -106,9 +106,7 @@ def _steer(request: HttpRequest, crowd: Recruitment) -> None:
 @for_owner
 def ledger(_request: HttpRequest, project: Project, recruitment_id: int) -> HttpResponse:
     crowd = get_object_or_404(_recruitments(project), pk=recruitment_id)
-    response = HttpResponse(content_type="text/csv; charset=utf-8")
-    name = f"{project.slug}-crowd-{crowd.pk}.csv"
-    response["Content-Disposition"] = content_disposition_header(True, name) or ""
+    response = attachment("", f"{project.slug}-crowd-{crowd.pk}.csv", "text/csv")
     write_ledger(crowd, response)
     return response
 

@@ -71,6 +71,8 @@ def _upload(request: HttpRequest, project: Project | None) -> HttpResponse:
     form = kind(request.POST, request.FILES) if request.method == "POST" else kind()
     if form.is_valid():
         try:
+            if not form.cleaned_data["file"]:
+                return redirect("audits", create_project(form.cleaned_data["name"]).slug)
             with form.reader() as reader, transaction.atomic():
                 target = project or create_project(form.cleaned_data["name"])
                 imported = import_items(target, reader)

@@ -8,7 +8,6 @@ from django.contrib.auth.models import User
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import content_disposition_header
 
 from annotation import checks, reviews
 from annotation.faults import write_faults
@@ -17,6 +16,7 @@ from corpus.models import Item, Project
 from corpus.projects import owned_projects
 from dashboard.quality_forms import EditForm
 from dashboard.views.access import for_reviewer
+from dashboard.views.downloads import attachment
 from hellaswag.errors import WorkbenchError
 from hellaswag.verdicts import LETTERS, Verdict
 
@@ -37,9 +37,7 @@ def queue(request: HttpRequest, project: Project) -> HttpResponse:
 
 @for_reviewer
 def faults(_request: HttpRequest, project: Project) -> HttpResponse:
-    response = HttpResponse(content_type="text/csv; charset=utf-8")
-    name = f"{project.slug}-faults.csv"
-    response["Content-Disposition"] = content_disposition_header(True, name) or ""
+    response = attachment("", f"{project.slug}-faults.csv", "text/csv")
     write_faults(project, response)
     return response
 

@@ -12,6 +12,8 @@ def create(name: str, encoder: Encoder | None = None) -> Discriminator:
             return linear.over_overlap()
         case "ngrams":
             return linear.over_ngrams()
+        case "word-pairs":
+            return linear.over_word_pairs()
         case "embeddings":
             return linear.over_embeddings()
         case "fluency":

@@ -15,6 +15,7 @@ from hellaswag.text import split_sentences
 
 HASH_SIZE = 2**18
 SURFACE_COLUMNS = 12
+MOST_PAIRED = 40
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 _PRONOUNS = (
     frozenset({"he", "him", "his", "man", "boy", "guy", "male", "himself"}),
@@ -56,6 +57,26 @@ def ngram_matrix(questions: Sequence[Question]) -> sparse.csr_array:
     rows = [_ngrams(ending) for question in questions for ending in question.endings]
     offsets = np.cumsum([0] + [len(columns) for columns, _ in rows], dtype=np.int32)
     columns, values = (np.concatenate(part) for part in zip(*rows, strict=True))
+    return sparse.csr_array((values, columns, offsets), shape=(len(rows), HASH_SIZE))
+
+
+@functools.lru_cache(maxsize=200_000)
+def _word_buckets(text: str) -> np.ndarray:
+    """Of its last distinct words, which bounds the pairs of long texts."""
+    distinct = list(dict.fromkeys(reversed(tokens(text))))[:MOST_PAIRED]
+    return np.array([bucket(part, 2**31) for part in distinct], np.int64)
+
+
+def pair_matrix(questions: Sequence[Question]) -> sparse.csr_array:
+    """Hashed pairs of a context word and an ending word, a row for each ending."""
+    rows = [
+        np.add.outer(_word_buckets(question.context) * 40_503, _word_buckets(ending)).ravel()
+        for question in questions
+        for ending in question.endings
+    ]
+    offsets = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    columns = np.concatenate([(row % HASH_SIZE).astype(np.int32) for row in rows])
+    values = np.full(len(columns), 0.05, np.float32)
     return sparse.csr_array((values, columns, offsets), shape=(len(rows), HASH_SIZE))
 
 

@@ -78,6 +78,11 @@ def over_ngrams() -> Linear:
     return Linear(features.ngram_matrix, _rarity, penalty=4.0)
 
 
+def over_word_pairs() -> Linear:
+    """Reads one word of the context with one of the ending."""
+    return Linear(features.pair_matrix, _rarity, penalty=4.0)
+
+
 def over_overlap() -> Linear:
     """Reads length and overlap with the context."""
     return Linear(features.surface_matrix, _standardised, penalty=10.0)

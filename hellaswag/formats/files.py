@@ -29,7 +29,7 @@ _WESTERN_SIGNS = frozenset(
 
 
 @contextmanager
-def _binary(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
+def open_binary(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
     try:
         with path.open("rb") as raw:
             packed = raw.read(2) == b"\x1f\x8b"
@@ -43,7 +43,7 @@ def _binary(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
 
 def detect_encoding(path: Path) -> str:
     """A marked Unicode encoding, UTF-8, or Windows-1252 where the text plainly reads as that."""
-    with _binary(path) as stream:
+    with open_binary(path) as stream:
         block = stream.read(_BLOCK)
         for magic, name in _OTHER_FORMATS.items():
             if block.startswith(magic):
@@ -90,7 +90,7 @@ def _is_western(block: bytes) -> bool:
 
 def read_lines(path: Path, encoding: str) -> Iterator[str]:
     """Lines with their ends as written, which the CSV reader needs."""
-    with _binary(path) as stream:
+    with open_binary(path) as stream:
         try:
             text = io.TextIOWrapper(stream, encoding, newline="")
         except LookupError:

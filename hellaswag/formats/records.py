@@ -1,34 +1,31 @@
 """From rows to items: which layouts are understood, and how passages are cut."""
 
 import hashlib
-import json
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from hellaswag.errors import FormatError
-from hellaswag.formats.tables import Layout, field_name
-from hellaswag.text import split_sentences, tidy, words
+from hellaswag.formats import cells
+from hellaswag.text import split_sentences, words
 
-MAX_CHARACTERS = 10_000
-MAX_NAME_CHARACTERS = 200
 CONTEXT_SENTENCES = 3
-
-# The accepted headers of each field. Where a file has several, the first one listed wins.
-_HEADERS = {
-    "context": ("ctx_a", "context", "ctx"),
-    "opening": ("ctx_b",),
-    "ending": ("ending", "true_ending", "gold_ending", "gt_detok"),
-    "endings": ("endings",),
-    "candidates": ("candidates", "gens"),
-    "label": ("label",),
-    "text": ("text", "passage"),
-    "category": ("category", "activity_label", "topic"),
-    "domain": ("domain",),
-    "source_id": ("source_id", "source", "document_id", "doc_id", "video_id"),
-}
-_NAMES = {field: [field_name(name) for name in names] for field, names in _HEADERS.items()}
+_HEADERS = cells.Headers(
+    context=("ctx_a", "sent1", "context", "ctx", "startphrase"),
+    opening=("ctx_b", "sent2"),
+    ending=("ending", "true_ending", "gold_ending", "gt_detok"),
+    endings=("endings", "choices"),
+    first_ending=("ending0",),
+    candidates=("candidates", "gens"),
+    label=("label", "answer"),
+    text=("text", "passage"),
+    category=("category", "activity_label", "topic"),
+    domain=("domain",),
+    source_id=("source_id", "source", "document_id", "doc_id", "video_id"),
+    id=("ind",),
+    split=("split",),
+    split_type=("split_type",),
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +40,10 @@ class Record:
     domain: str = ""
     opening: str = ""  # HellaSwag's ctx_b: the first words of every ending
     candidates: tuple[str, ...] = ()  # the user's own wrong endings, for filtering to choose from
+    # Of a finished benchmark, for audits and evaluations. An import deals its own.
+    id: str = ""
+    split: str = ""
+    split_type: str = ""
 
     @property
     def source(self) -> str:
@@ -74,57 +75,69 @@ def _digest(kind: str, *texts: str, size: int = 16) -> str:
     return f"{kind}-{hashlib.sha256(content.encode()).hexdigest()[:size]}"
 
 
-def _is_header(names: set[str]) -> bool:
-    def has(field: str) -> bool:
-        return not names.isdisjoint(_NAMES[field])
-
-    return has("text") or (has("context") and (has("ending") or has("endings")))
+def is_header(names: set[str]) -> bool:
+    found = _HEADERS.among(names)
+    return "text" in found or ("context" in found and bool(found & _ENDINGS))
 
 
-LAYOUT = Layout(_is_header, "the columns 'context' and 'ending', or 'text' for whole passages")
+_ENDINGS = {"ending", "endings", "first_ending"}
 
 
 def parse(fields: dict[str, Any], ending_sentences: int) -> list[Record]:
     """The items in one row. Raises FormatError with the column at fault."""
-    found = {}
-    for field, names in _NAMES.items():
-        if present := [name for name in names if name in fields]:
-            found[field] = fields[present[0]]
-    base = Record(
-        "",
-        (),
-        0,
-        **{  # type: ignore[arg-type]
-            field: _text(found.get(field), field, MAX_NAME_CHARACTERS, optional=True)
-            for field in ("category", "source_id", "domain")
-        },
-    )
-    if "text" in found and found.keys().isdisjoint({"ending", "endings"}):
-        text = _text(found["text"], "text", 100 * MAX_CHARACTERS)
+    found = _HEADERS.pick(fields)
+    names: dict[str, Any] = {
+        field: cells.text(found.get(field), field, cells.MAX_NAME_CHARACTERS, optional=True)
+        for field in ("category", "source_id", "domain")
+    }
+    base = Record("", (), 0, **names)
+    if "text" in found and found.keys().isdisjoint(_ENDINGS):
+        text = cells.text(found["text"], "text", 100 * cells.MAX_CHARACTERS)
         base = replace(base, source_id=base.source_id or _digest("passage", text))
         return [
-            replace(base, context=_text(context, "text"), endings=(_text(ending, "text"),))
-            for context, ending in cut_passage(text, ending_sentences)
+            replace(base, context=cells.text(context, "text"), endings=(cells.text(end, "text"),))
+            for context, end in cut_passage(text, ending_sentences)
         ]
     if "context" not in found:
         raise FormatError(
             "expected 'context' and 'ending', or 'text', but found "
             + (", ".join(f"'{name}'" for name in list(fields)[:12]) or "nothing")
         )
-    if "ctxa" in fields:  # 'ctx' already ends with ctx_b
-        base = replace(base, opening=_text(found.get("opening"), "ctx_b", optional=True))
+    if "ctxa" in fields or "sent1" in fields:  # 'ctx' and 'startphrase' already end with it
+        base = replace(base, opening=cells.text(found.get("opening"), "ctx_b", optional=True))
     # In a few of HellaSwag's own items, the opening is all the context that there is.
-    base = replace(base, context=_text(found["context"], "context", optional=bool(base.opening)))
-    if "endings" in found:
-        endings = _texts(found["endings"], "endings")
-        return [replace(base, endings=endings, label=_label(found.get("label"), len(endings)))]
+    context = cells.text(found["context"], "context", optional=bool(base.opening))
+    if benchmark := _benchmark(fields, found):
+        return [replace(base, context=context, **benchmark)]
     return [
         replace(
             base,
-            endings=(_text(found.get("ending"), "ending"),),
-            candidates=_texts(found.get("candidates") or [], "candidates", optional=True),
+            context=context,
+            endings=(cells.text(found.get("ending"), "ending"),),
+            candidates=cells.texts(found.get("candidates") or [], "candidates", optional=True),
         )
     ]
+
+
+def _benchmark(fields: dict[str, Any], found: dict[str, Any]) -> dict[str, Any] | None:
+    """A row's several endings: as a list, or in the columns of one of SWAG's two layouts."""
+
+    def numbered(stem: str) -> list[Any]:
+        values = [fields[f"{stem}{n}"] for n in range(10) if f"{stem}{n}" in fields]
+        while values and not str(values[-1] or "").strip():
+            values.pop()
+        return values
+
+    listed, label = found.get("endings", numbered("ending")), found.get("label")
+    if "distractor0" in fields:
+        listed, label = [found.get("ending"), *numbered("distractor")], 0
+    elif found.keys().isdisjoint({"endings", "first_ending"}):
+        return None
+    endings = cells.texts(listed, "endings")
+    position = cells.position(label, len(endings))
+    return {"endings": endings, "label": 0 if len(endings) == 1 else position} | {
+        field: cells.name(found.get(field), field) for field in ("id", "split", "split_type")
+    }
 
 
 def cut_passage(text: str, ending_sentences: int) -> Iterator[tuple[str, str]]:
@@ -139,38 +152,3 @@ def cut_passage(text: str, ending_sentences: int) -> Iterator[tuple[str, str]]:
         if start == 0 or len(part) > ending_sentences:
             cut = max(1, len(part) - ending_sentences)
             yield " ".join(part[:cut]), " ".join(part[cut:])
-
-
-def _text(
-    value: object, column: str, limit: int = MAX_CHARACTERS, *, optional: bool = False
-) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int | float | None):
-        raise FormatError(f"'{column}' must be text, not {json.dumps(value)[:40]}")
-    text = "" if value is None else tidy(str(value))
-    if re.search("[\0\ud800-\udfff]", text):
-        raise FormatError(f"'{column}' holds a character that is not valid text")
-    if len(text) > limit:
-        raise FormatError(f"'{column}' has {len(text):,} characters, and the limit is {limit:,}")
-    if not optional and not re.search(r"[^\W_]", text):
-        raise FormatError(f"'{column}' {'has no words' if text else 'is empty'}")
-    return text
-
-
-def _texts(value: object, column: str, *, optional: bool = False) -> tuple[str, ...]:
-    if isinstance(value, str):
-        try:
-            value = json.loads(value)
-        except (ValueError, RecursionError):
-            value = None
-    if not isinstance(value, list) or not (value or optional):
-        raise FormatError(f"'{column}' must be a JSON list of texts")
-    return tuple(_text(text, column, optional=optional) for text in value)
-
-
-def _label(value: object, count: int) -> int | None:
-    text = _text(value, "label", optional=True)
-    if text in ("", "-1"):
-        return 0 if count == 1 else None
-    if not re.fullmatch(r"[0-9]{1,6}(\.0+)?", text) or float(text) >= count:
-        raise FormatError(f"'label' is {text[:20]!r}; it must count from 0 to {count - 1}")
-    return int(float(text))

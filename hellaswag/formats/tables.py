@@ -1,4 +1,4 @@
-"""From lines of CSV or JSON to rows of named fields."""
+"""From lines of CSV, JSON or XML to rows of named fields."""
 
 import csv
 import itertools
@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
+from xml.etree import ElementTree
 
 from hellaswag.errors import FormatError
 
@@ -25,6 +26,8 @@ class Row:
 class Layout:
     is_header: Callable[[set[str]], bool]
     needs: str  # in words, for the error when no header is found
+    # The names of a row's cells, if it is of a well-known kind of file that has no header.
+    unnamed: Callable[[list[str]], tuple[str, ...] | None] = lambda _: None
 
 
 def field_name(header: str) -> str:
@@ -33,7 +36,7 @@ def field_name(header: str) -> str:
 
 
 def read_rows(lines: Iterator[str], layout: Layout) -> Iterator[Row]:
-    """The content decides between JSON and CSV, whatever the file is called."""
+    """The content decides the format, whatever the file is called."""
     head = list(itertools.islice(lines, _HEADER_WITHIN))
     first = next((line.strip() for line in head if line.strip()), None)
     if first is None:
@@ -43,7 +46,46 @@ def read_rows(lines: Iterator[str], layout: Layout) -> Iterator[Row]:
         return _json_document("".join(everything))
     if first.startswith("{"):
         return _json_lines(everything)
+    if first.startswith(("<?xml", "<!DOCTYPE entailment", "<entailment")):
+        return _xml_pairs(everything)
+    for separator in _SEPARATORS:
+        rows = (_loosely_quoted(line, separator) for line in head if separator in line)
+        if names := layout.unnamed(
+            next((row for row in rows if len([*filter(None, row)]) > 1), [])
+        ):
+            return _unnamed(everything, separator, names)
     return _csv(head, everything, layout)
+
+
+def _xml_pairs(lines: Iterable[str]) -> Iterator[Row]:
+    """The RTE challenges' layout: each `pair` element's attributes and children."""
+    parser: Any = ElementTree.XMLPullParser()
+    try:
+        for number, line in enumerate(lines, 1):
+            if "<!ENTITY" in line:
+                raise FormatError(f"Line {number}: XML that defines entities is not read.")
+            parser.feed(line)
+            for _, element in parser.read_events():
+                if element.tag == "pair":
+                    children = {child.tag: "".join(child.itertext()) for child in element}
+                    yield _json_row(number, element.attrib | children)
+                    element.clear()
+        parser.close()
+    except ElementTree.ParseError as error:
+        raise FormatError(f"The XML is invalid: {error}.") from None
+
+
+def _unnamed(lines: Iterable[str], separator: str, names: tuple[str, ...]) -> Iterator[Row]:
+    """A line at a time, since such files do not escape their quotation marks."""
+    started = False
+    for number, line in enumerate(lines, 1):
+        cells = _loosely_quoted(line, separator)
+        filled = sum(bool(cell.strip()) for cell in cells)
+        started |= filled > 1  # what stands above is a title
+        if started and filled and len(cells) != len(names):
+            yield Row(number, {}, f"expected {len(names)} cells, but found {len(cells)}")
+        elif started and filled:
+            yield Row(number, dict(zip(names, cells, strict=True)))
 
 
 def _json_row(line: int, value: object) -> Row:
@@ -133,7 +175,7 @@ def _loosely_quoted(line: str, separator: str) -> list[str]:
     """A line with spaces after a closing quote, or with speech that only begins a cell."""
     line = re.sub(rf'" +(?={re.escape(separator)}|\s*$)', '"', line)
     try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True))
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True), [])
     except csv.Error:
         return line.rstrip("\r\n").split(separator)
 

@@ -9,7 +9,6 @@ from typing import Any, Self
 import safetensors.torch
 import torch
 from torch.nn import functional
-from transformers.activations import NewGELUActivation
 
 from hellaswag.batches import chunks
 from hellaswag.neural import devices, int8, lanes, loading, shared_prompts
@@ -42,10 +41,7 @@ class Generator:
         self._piece = functools.cache(lambda token: tokenizer.decode([token]))
         self._special = set(tokenizer.all_special_ids)
         self._vocabulary: list[int] | None = None
-        for module in model.modules():
-            # The same function as GPT-2's own, in one kernel instead of seven.
-            if isinstance(getattr(module, "act", None), NewGELUActivation):
-                module.act = torch.nn.GELU("tanh")
+        loading.fuse_activations(model)
 
     @classmethod
     def load(cls, name: str, revision: str | None = None, weights: bytes | None = None) -> Self:

@@ -4,14 +4,16 @@ import os
 from pathlib import Path
 from typing import Any, Literal
 
+import torch
 import transformers
 from huggingface_hub import hf_hub_download
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoTokenizer
+from transformers.activations import NewGELUActivation
 from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 from hellaswag.errors import ModelError
 
-Role = Literal["generator", "encoder"]
+Role = Literal["generator", "encoder", "any"]
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # Otherwise transformers asks the hub to convert a pickled model, and waits for it.
@@ -36,6 +38,13 @@ def resolve(name: str, role: Role) -> str | None:
     return revision
 
 
+def fuse_activations(model: Any) -> None:
+    """The same function as GPT-2's own, in one kernel instead of seven."""
+    for module in model.modules():
+        if isinstance(getattr(module, "act", None), NewGELUActivation):
+            module.act = torch.nn.GELU("tanh")
+
+
 def load(
     name: str, role: Role, revision: str | None = None, layers: int | None = None
 ) -> tuple[Any, Any]:
@@ -44,7 +53,7 @@ def load(
     try:
         config = AutoConfig.from_pretrained(name, **options)
         masked = config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES
-        if config.is_encoder_decoder or masked == (role == "generator"):
+        if role != "any" and (config.is_encoder_decoder or masked == (role == "generator")):
             wanted = (
                 "a causal language model, such as distilbert/distilgpt2"
                 if role == "generator"

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
+from hellaswag.datasets import Dataset
 from hellaswag.neural.devices import autocast, token_budget
 from hellaswag.progress import Progress
 from hellaswag.settings import Training
@@ -38,7 +39,7 @@ def train(
     while len(batches) < max(
         settings.epochs * math.ceil(len(examples) / settings.batch_size), settings.least_updates
     ):
-        batches += _epoch(lengths, settings.batch_size, rng)
+        batches += shuffled_batches(lengths, settings.batch_size, rng)
     optimiser = torch.optim.AdamW(parameters, lr=rate, weight_decay=0.01, fused=True)
     warm_up = max(1.0, settings.warm_up * len(batches))
     pieces = 1
@@ -69,14 +70,24 @@ def train(
     model.eval()
 
 
-def _epoch(lengths: np.ndarray, size: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Shuffled batches of roughly equal lengths, which waste little on padding."""
+def shuffled_batches(lengths: np.ndarray, size: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """One epoch, in batches of roughly equal lengths, which waste little on padding."""
     order = np.argsort(lengths * rng.uniform(0.9, 1.1, len(lengths)), kind="stable")
     batches = [order[start : start + size] for start in range(0, len(order), size)]
     return [batches[index] for index in rng.permutation(len(batches))]
 
 
+def _log_shares(logits: torch.Tensor, sizes: list[int]) -> torch.Tensor:
+    table = pad_sequence(list(logits.float().split(sizes)), True, padding_value=-math.inf)
+    return table.log_softmax(1)
+
+
 def choice_loss(logits: torch.Tensor, sizes: list[int]) -> torch.Tensor:
     """Cross-entropy of flat logits, cut into questions of `sizes` whose first ending is true."""
-    table = pad_sequence(list(logits.float().split(sizes)), True, padding_value=-math.inf)
-    return -table.log_softmax(1)[:, 0].mean()
+    return -_log_shares(logits, sizes)[:, 0].mean()
+
+
+def label_loss(logits: torch.Tensor, dataset: Dataset, rows: Sequence[int]) -> torch.Tensor:
+    """The same for these examples of a dataset, given a logit for each ending or each class."""
+    shares = _log_shares(logits.flatten(), dataset.sizes[list(rows)].tolist())
+    return -shares[torch.arange(len(rows)), torch.tensor(dataset.labels[list(rows)])].mean()

@@ -36,11 +36,12 @@ def build(arguments: Namespace) -> None:
         drafts=arguments.drafts,
         discriminator=arguments.discriminator,
         discriminators=arguments.panel,
+        also=arguments.also,
         rounds=arguments.rounds,
         paraphrase_screen=not arguments.no_paraphrase_screen,
         judges=not arguments.no_judges,
     )
-    reader = reader_from(arguments, pairs_only=True) if arguments.file else None
+    reader = reader_from(arguments, true_endings_only=True) if arguments.file else None
 
     @transaction.atomic
     def start(*, rehearsal: bool) -> tuple[Project, Imported | None, Job | None, bool]:

@@ -1,21 +1,18 @@
 from argparse import Namespace
 
 from corpus.projects import get_project
-from hellaswag.errors import WorkbenchError
 from hellaswag.formats import archives
 from hellaswag.formats.release import TEST_LABELS
 from hellaswag_site.commands.following import see_through
 from hellaswag_site.commands.output import result
-from workflow.releases import read_archive, start_release
+from workflow.releases import get_release, read_archive, start_release
 
 
 def export(arguments: Namespace) -> None:
     project = get_project(arguments.project)
     archives.check_destination(arguments.out)
     if arguments.version:
-        release = project.releases.filter(version=arguments.version).first()
-        if release is None:
-            raise WorkbenchError(f"'{project}' has no release {arguments.version}.")
+        release = get_release(project, arguments.version)
     else:
         job = start_release(
             project, unvalidated=arguments.unvalidated, judges=not arguments.no_judges

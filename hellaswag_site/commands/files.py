@@ -11,13 +11,13 @@ from hellaswag.votes import aggregation
 from hellaswag_site.commands.output import note
 
 
-def reader_from(arguments: Namespace, *, pairs_only: bool = False) -> Reader:
+def reader_from(arguments: Namespace, *, true_endings_only: bool = False) -> Reader:
     return Reader(
         arguments.file,
         ending_sentences=arguments.ending_sentences,
         encoding=arguments.encoding,
         skip_bad_rows=arguments.skip_bad_rows,
-        pairs_only=pairs_only,
+        true_endings_only=true_endings_only,
         limit=arguments.limit,
         seed=arguments.seed,
     )
@@ -30,10 +30,11 @@ def report_reading(reader: Reader) -> None:
 
 def read(arguments: Namespace) -> None:
     reader = reader_from(arguments)
+    records = reader.items_or_pairs()
     if arguments.json:
-        print(json.dumps({"items": [record.to_json() for record in reader]}, ensure_ascii=False))
+        print(json.dumps({"items": [record.to_json() for record in records]}, ensure_ascii=False))
     else:
-        for record in reader:
+        for record in records:
             print(json.dumps(record.to_json(), ensure_ascii=False))
     report_reading(reader)
 

@@ -2,12 +2,14 @@
 
 import threading
 import time
+from typing import Any
 
 from celery import current_app
 from django.conf import settings
 from django.db import DatabaseError, connection
 from kombu.exceptions import OperationalError
 
+from filtering.models import Audit, Evaluation
 from hellaswag.errors import WorkbenchError
 from hellaswag_site.commands.output import ProgressLine, note
 from jobs import control, worker
@@ -60,3 +62,12 @@ def see_through(job: Job) -> Job:
             job.error or f"Job {job.pk} was cancelled. Resume it with: hellaswag resume {job.pk}"
         )
     return job
+
+
+def see_examined(record: Audit | Evaluation) -> dict[str, Any]:
+    """Its result, once its job is done."""
+    if record.job:
+        see_through(record.job)
+        record.refresh_from_db()
+    note(f"It is on the site at {record.get_absolute_url()}")
+    return dict(record.result or {})

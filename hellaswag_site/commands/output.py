@@ -4,7 +4,9 @@ import json
 import sys
 import time
 from argparse import Namespace
-from typing import Any
+from typing import Any, Self
+
+from hellaswag.progress import Progress
 
 LOG_EVERY_SECONDS = 15
 
@@ -23,6 +25,15 @@ class ProgressLine:
     def __init__(self) -> None:
         self._live = sys.stderr.isatty()
         self._last, self._shown_at = "", -float("inf")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()
+
+    def step(self, message: str) -> Progress:
+        return lambda share: self.update(share, message)
 
     def update(self, share: float, message: str) -> None:
         filled = round(20 * share)

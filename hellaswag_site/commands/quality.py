@@ -17,6 +17,7 @@ from hellaswag.errors import WorkbenchError
 from hellaswag_site.commands.inspecting import describe_study
 from hellaswag_site.commands.output import note, result
 from workflow.models import Study
+from workflow.releases import get_release
 from workflow.studies import human_accuracy, start_study
 
 _ROW = "{id}\t{name}\t{status}\t{answered}\t{checks[0]}/{checks[1]}\t"
@@ -64,10 +65,7 @@ def faults(arguments: Namespace) -> None:
 
 def measure(arguments: Namespace) -> None:
     project = get_project(arguments.project)
-    releases = project.releases.order_by("version")
-    release = (releases.filter(version=arguments.version) if arguments.version else releases).last()
-    if release is None:
-        raise WorkbenchError(f"'{project}' has no such release. Export one first.")
+    release = get_release(project, arguments.version)
     study = Study.objects.filter(release=release).first() or start_study(release, arguments.items)
     figures = human_accuracy(study)
     if figures.finished < figures.items:

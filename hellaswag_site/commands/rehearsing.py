@@ -31,20 +31,22 @@ from jobs.worker import work
 from workflow.rehearsal import copying, study
 
 ITEMS = 80
-_COPY = "rehearsal.json"  # in HELLASWAG_HOME, marks the scratch process
-_WITHHELD = ("MTURK_", "PROLIFIC_", "AWS_", "PUBLIC_URL", "ALLOWED_HOSTS", "DJANGO_")
+_COPY = "HELLASWAG_REHEARSAL_COPY"  # names a file, and is set only for the scratch process
+_WITHHELD = ("MTURK_", "PROLIFIC_", "AWS_", "PUBLIC_URL", "ALLOWED_HOSTS", "DJANGO_", "SECRET_KEY")
 
 
 def rehearse(arguments: Namespace) -> None:
-    if (copy := settings.HOME / _COPY).exists():
-        _rehearse_here(arguments, json.loads(copy.read_text()))
+    if _COPY in os.environ:
+        _rehearse_here(arguments, json.loads(Path(os.environ[_COPY]).read_text()))
         return
     described = copying.describe(get_project(arguments.project), ITEMS)
     with TemporaryDirectory(prefix="hellaswag-rehearsal-") as home:
-        (Path(home) / _COPY).write_text(json.dumps(described))
+        copy = Path(home) / "project.json"
+        copy.write_text(json.dumps(described))
         environment = {k: v for k, v in os.environ.items() if not k.startswith(_WITHHELD)}
         environment |= {"HELLASWAG_HOME": home, "DATABASE_URL": "", "REDIS_URL": ""}
         environment |= {"AWS_EC2_METADATA_DISABLED": "true", "NO_PROXY": "*", "no_proxy": "*"}
+        environment[_COPY] = str(copy)
         options = [f"--crowd={arguments.crowd}", f"--sittings={arguments.sittings}"]
         options += ["--json"] * arguments.json + ["--walk"] * arguments.walk
         command = [sys.executable, "-m", "hellaswag_site", "rehearse", "--project=rehearsal"]

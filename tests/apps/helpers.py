@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.db import connection
+from django.test import Client
 from django.utils import timezone
 
 from annotation.models import Slot
@@ -48,6 +49,14 @@ def person(project, name):
     user = User.objects.get_or_create(username=name)[0]
     project.members.get_or_create(user=user, defaults={"role": "annotator"})
     return annotator_for(project, user)
+
+
+def signed_in(project, role, name=None):
+    user = User.objects.create_user(name or role)
+    project.members.create(user=user, role=role)
+    client = Client()
+    client.force_login(user)
+    return client
 
 
 def plain(votes=3, **options):

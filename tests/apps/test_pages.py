@@ -2,7 +2,6 @@ import random
 import re
 
 import pytest
-from django.contrib.auth.models import User
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 from django.db import connection
@@ -12,29 +11,25 @@ from django.urls import reverse
 from django.utils.html import escape
 
 from annotation import checks
+from annotation.crowds.sittings import arrive
 from annotation.models import Lease, Vote
 from corpus.models import Member, Project
 from corpus.projects import create_project
 from dashboard.accounts import add_member, ensure_admin, sign_in_path
+from filtering import examining, snapshots
+from hellaswag.evaluation.baselines import Baseline
 from hellaswag.formats.card import write_card
 from hellaswag.votes.agreement import describe_agreement
 from hellaswag_site import urls
 from hellaswag_site.commands.inspecting import describe
 from jobs.models import Job
-from tests.apps.helpers import finished, person, plain, vote
+from tests.apps.helpers import finished, person, plain, signed_in, vote
+from tests.support import datasets
 from workflow.loop import Policy, start_validation
 from workflow.releases import start_release
 from workflow.simulation import simulate
 from workflow.status import project_status
 from workflow.studies import start_study
-
-
-def signed_in(project, role, name=None):
-    user = User.objects.create_user(name or role)
-    Member.objects.create(project=project, user=user, role=role)
-    client = Client()
-    client.force_login(user)
-    return client
 
 
 def post(client, body=None):
@@ -58,6 +53,12 @@ def test_every_project_route_admits_only_its_roles(project):
     study = start_study(project.releases.get(pk=job.state["release"]))
     clients = {role: signed_in(project, role) for role in Member.Role.values}
     outsider = signed_in(create_project("Other"), "owner", "outsider")
+    crowd = study.campaign.recruitments.create(crowd="link", options={"parameter": "id"})
+    file = snapshots.of_file(project, datasets.pairs(50))
+    audit = examining.start_audit(file)
+    finished(audit.job)
+    evaluation = file.evaluations.create(project=project, result={})
+    evaluation.misses.create(pk=1, content={})
     values = {
         "version": 1,
         "part": "private",
@@ -67,9 +68,23 @@ def test_every_project_route_admits_only_its_roles(project):
         "task_id": checks.keyed(project)[0].pk,
         "number": project.items.filter(state="validating")[0].number,
         "campaign_id": study.campaign_id,
+        "crowd": "team",
+        "kind": "audit",
+        "name": "report.html",
+        "audit_id": audit.pk,
+        "evaluation_id": evaluation.pk,
+        "transfer_id": examining.start_transfer([file, file], Baseline("esim")).pk,
+        "recruitment_id": crowd.pk,
+        "sitting_id": arrive(crowd, {"id": "w"}).pk,
     }
     open_to = {"annotator": {"rate", "choose"}}
-    open_to["reviewer"] = open_to["annotator"] | {"queue", "review", "faults"}
+    open_to["reviewer"] = open_to["annotator"] | {
+        "queue",
+        "review",
+        "faults",
+        "evaluations",
+        "evaluation",
+    }
     for route in urls._project:
         address = reverse(
             route.name, kwargs={"slug": "demo"} | {k: values[k] for k in route.pattern.converters}
@@ -78,7 +93,8 @@ def test_every_project_route_admits_only_its_roles(project):
         assert outsider.post(address).status_code == 404
         for role, client in clients.items():
             admitted = role == "owner" or route.name in open_to[role]
-            assert client.post(address).status_code in ((200, 302) if admitted else (404,))
+            status = client.post(address, {"miss": 1}).status_code
+            assert status in ((200, 302) if admitted else (404,)), (role, address)
     assert clients["annotator"].get("/new/").status_code == 403
     assert "items" not in clients["annotator"].get("/").text
     assert "only annotators measure" in clients["reviewer"].get(address).text

@@ -62,6 +62,15 @@ def test_a_forged_assignment_or_worker_gains_nothing(study, forged):
 
 
 @on("mturk")
+def test_forged_visits_cannot_take_up_all_the_work(study):
+    study.launch(at_once=1)
+    address = study.arrive("W1").address
+    admitted = [bool(Visit(changed(address, workerId=f"F{n}")).bearer) for n in range(5)]
+    assert admitted == [True] * 3 + [False] * 2
+    assert Visit(address).bearer
+
+
+@on("mturk")
 def test_a_forger_cannot_correct_a_workers_answer(study):
     study.launch()
     honest = study.arrive("W1").work()

@@ -36,7 +36,7 @@ def test_a_reload_resumes_the_sitting_and_a_repeated_answer_counts_once(study):
 def test_an_address_that_names_nobody_hands_out_nothing(study):
     visit = Visit(study.launch().path)
     assert visit.bearer is None
-    assert not (Annotator.objects.exists() or Lease.objects.exists())
+    assert Annotator.objects.count() == Lease.objects.count() == 0
 
 
 def test_declining_ends_the_sitting_with_no_task_and_no_pay(study):

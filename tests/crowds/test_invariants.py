@@ -81,7 +81,9 @@ def test_the_budget_holds_and_everyone_is_paid_once(study, seed):
             stand_in.fault_rate /= 2
     accounts = stand_in.accounts()
     assert (study.recruitment.state, accounts["paid_twice"], accounts["unpaid"]) == ("ended", 0, 0)
-    assert accounts["spent"] == study.spending().paid
+    # MTurk does not say how it rounds a bonus's fee, so we count the next whole cent.
+    bonuses = sum(entry.kind == "bonus" for entry in stand_in.ledger) * (study.crowd == "mturk")
+    assert 0 <= study.spending().paid - accounts["spent"] <= bonuses
     assert len(stand_in.ledger) == Payment.objects.filter(state="paid").count() >= 3
     assert (
         len(getattr(stand_in, "hits", None) or stand_in.studies)

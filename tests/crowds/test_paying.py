@@ -142,7 +142,7 @@ def test_a_payment_refused_for_want_of_funds_is_made_later(study):
 @on_platforms
 @pytest.mark.django_db(transaction=True)
 def test_passes_that_race_and_a_form_sent_twice_pay_once(study):
-    study.launch(budget=720)
+    study.launch(budget=780)
     sitting, token = study.finish("W1"), uuid.uuid4()
     study.arrive("W2").work().submit()
     race(lambda _: study.bonus(sitting, token=token), range(4))
@@ -197,12 +197,14 @@ def test_work_in_a_returned_submission_is_paid_in_proportion_within_the_budget(s
 
 
 @on("prolific")
-def test_a_timed_out_submission_that_is_approved_by_hand_gets_no_part_payment_too(study):
+@pytest.mark.parametrize("paused", [False, True])
+def test_a_timed_out_submission_that_is_approved_by_hand_gets_no_part_payment_too(study, paused):
     study.launch(review_hours=1)
     visit = study.arrive("W1").work()
+    recruitments.set_running(study.recruitment, not paused, study.admin)
     for status in ("TIMED-OUT", "APPROVED"):
         study.stand_in.set_status(visit.remote_id, status)
-        study.reconcile()
+        study.reconcile(3)
     assert dict(Payment.objects.values_list("kind", "state")) == {
         "partial": "cancelled",
         "reward": "paid",
@@ -241,6 +243,28 @@ def test_a_low_wage_is_topped_up_to_the_minimum_once(study):
     assert budgets.wage(study.recruitment).hourly == wage.minimum
 
 
+@on("prolific")
+def test_an_erased_worker_does_not_hold_up_the_others_top_up(study):
+    study.launch()
+    first, *_ = (study.finish(f"W{number}") for number in range(3))
+    erasing.erase(first.annotator, study.admin)
+    Sitting.objects.update(seconds=1800)
+    decisions.top_up(study.recruitment, 300, study.admin)
+    study.reconcile(2)
+    assert study.ledger()[3:] == [("bonus", 150)] * 2
+
+
+@on("prolific")
+def test_skipping_until_the_tasks_run_out_is_not_paid_unasked(study):
+    study.launch(items=4)
+    visit = study.arrive("W1").work(1)
+    while task := visit.reply["task"]:
+        visit.post(answer={"token": task["token"], "skip": True})
+    visit.submit()
+    study.reconcile(2)
+    assert (study.ledger(), Payment.objects.get().state) == ([], "held")
+
+
 @on_platforms
 def test_an_identity_is_kept_until_its_owner_is_paid(study):
     study.launch(review_hours=1)
@@ -255,7 +279,7 @@ def test_a_bonus_after_the_end_is_still_sent(study):
     sitting = study.finish("W1")
     assert study.end() == "ended"
     study.bonus(sitting)
-    for _ in range(2):
+    for _ in range(1 if study.crowd == "mturk" else 2):  # Prolific only promises a bonus
         start_due_reconciliations()
         start_due_reconciliations()
         assert (Job.objects.count(), run_next(Job.objects.filter(queue="crowd"))) == (1, True)

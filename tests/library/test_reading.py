@@ -119,7 +119,7 @@ def test_hellaswags_layout_keeps_the_endings_opening_apart(read):
     assert record.to_json()["context"] == "He runs. he"
     assert read(json.dumps(row | {"label": ""}))[0].label is None
     assert read(json.dumps(row | {"ctx_a": "."}))[0].to_json()["context"] == ". he"
-    assert read(json.dumps(row), pairs_only=True)[0].endings == ("b",)
+    assert read(json.dumps(row), true_endings_only=True)[0].endings == ("b",)
 
 
 def test_the_original_filtering_layout_brings_its_candidates(read):

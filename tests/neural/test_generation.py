@@ -100,7 +100,9 @@ def test_a_real_model_writes_usable_endings(real_models):
 
 
 def test_low_precision_keeps_a_real_models_next_token_distribution(real_models):
-    prompt = texts.Prompt("A woman fills a kettle. She puts it on the stove, and then", "She waits.")
+    prompt = texts.Prompt(
+        "A woman fills a kettle. She puts it on the stove, and then", "She waits."
+    )
     shares = []
     for exact in (True, False):
         generator = Generator(*loading.load(real_models[0], "generator"), exact=exact)

@@ -56,11 +56,14 @@ def run(
             )
         tend(recruitment)
         recruitment.refresh_from_db()
-        while len(stand_in.finished) < sittings and _sit(stand_in, arrived):
+        for _ in range(recruitment.at_once):
+            if len(stand_in.finished) >= sittings or not _sit(stand_in, arrived):
+                break
             arrived += 1
         if isinstance(stand_in, ProlificStandIn):
             stand_in.deliver()
         _act_as_admin(recruitment, stand_in, sittings, by)
+        recruitment.refresh_from_db()  # a bonus reopens a crowd that had ended
         time.sleep(0.05)
     votes = Vote.objects.filter(sitting__recruitment=recruitment, showing__role="real")
     return stand_in.accounts() | {

@@ -27,24 +27,24 @@ class Worker:
     habit: Habit = Habit.CAREFUL
 
     def sit(self, stand_in: StandIn) -> bool:
-        """Take a place and see it through. False when none is on offer."""
+        """Take a place and see it through. False when none is on offer, or open."""
         if (accepted := stand_in.accept(self.name)) is None:
             return False
         sitting, address = accepted
         way = self.work(address)
-        if not way.get("url"):
+        if not way or not way.get("url"):
             stand_in.give_back(sitting)
         elif way["fields"]:
             requests.post(way["url"], way["fields"], timeout=60).raise_for_status()
         else:
             requests.get(way["url"], cookies={"sitting": sitting}, timeout=60).raise_for_status()
-        return True
+        return way is not None
 
-    def work(self, address: str) -> dict[str, Any]:
-        """Returns the way back that the page offers, which is empty for someone who leaves."""
+    def work(self, address: str) -> dict[str, Any] | None:
+        """The way back that the page offers: empty for someone who leaves, None if refused."""
         page = requests.get(address, timeout=60).text
         if not (found := re.search(r'data-url="([^"]+)" data-pass="([^"]+)"', page)):
-            return {}
+            return None
         url, headers = urljoin(address, found[1]), {"Authorization": f"Bearer {found[2]}"}
         body: dict[str, Any] = {"decline" if self.habit == Habit.DECLINES else "consent": True}
         while True:

@@ -1,0 +1,1 @@
+"""Looking for shortcuts: ways to answer a dataset without doing its task."""

@@ -1,0 +1,1 @@
+"""Scoring models on a dataset, and the tables that a paper needs."""

@@ -1,0 +1,74 @@
+"""One cell of a row, checked. Errors name the column, and the reader adds the line."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hellaswag.errors import FormatError
+from hellaswag.formats.tables import field_name
+from hellaswag.text import tidy
+
+MAX_CHARACTERS = 10_000
+MAX_NAME_CHARACTERS = 200
+
+
+class Headers:
+    """The accepted headers of each field. Where a file has several, the first one listed wins."""
+
+    def __init__(self, **accepted: Sequence[str]) -> None:
+        self._names = {field: [*map(field_name, names)] for field, names in accepted.items()}
+
+    def among(self, names: set[str]) -> set[str]:
+        return {field for field, accepted in self._names.items() if not names.isdisjoint(accepted)}
+
+    def pick(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        found = {}
+        for field, names in self._names.items():
+            if present := [name for name in names if name in fields]:
+                found[field] = fields[present[0]]
+        return found
+
+
+def text(value: object, column: str, limit: int = MAX_CHARACTERS, *, optional: bool = False) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float | None):
+        raise FormatError(f"'{column}' must be text, not {json.dumps(value)[:40]}")
+    cleaned = "" if value is None else tidy(str(value))
+    if re.search("[\0\ud800-\udfff]", cleaned):
+        raise FormatError(f"'{column}' holds a character that is not valid text")
+    if len(cleaned) > limit:
+        raise FormatError(f"'{column}' has {len(cleaned):,} characters, and the limit is {limit:,}")
+    if not optional and not re.search(r"[^\W_]", cleaned):
+        raise FormatError(f"'{column}' {'has no words' if cleaned else 'is empty'}")
+    return cleaned
+
+
+def name(value: object, column: str) -> str:
+    """A short, optional text, such as an id. `3.0` is 3, as pandas writes a whole number."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", text(value, column, MAX_NAME_CHARACTERS, optional=True))
+
+
+def texts(value: object, column: str, *, optional: bool = False) -> tuple[str, ...]:
+    if isinstance(value, str):
+        try:
+            value = json.loads(value)
+        except (ValueError, RecursionError):
+            value = None
+    if not isinstance(value, list) or not (value or optional):
+        raise FormatError(f"'{column}' must be a JSON list of texts")
+    return tuple(text(member, column, optional=optional) for member in value)
+
+
+def position(value: object, count: int, column: str = "label") -> int | None:
+    """Of one of `count` endings, from 0 or as a letter."""
+    given = name(value, column)
+    if given in ("", "-1"):
+        return None
+    number = ord(given.upper()) - ord("A") if re.fullmatch("[A-Za-z]", given) else count
+    number = int(given) if re.fullmatch("[0-9]{1,6}", given) else number
+    if number >= count:
+        hint = ". If the file counts from 1, subtract one" if given == str(count) else ""
+        raise FormatError(
+            f"'{column}' is {given[:20]!r}; it must count from 0 to {count - 1}{hint}"
+        )
+    return number

@@ -1,0 +1,106 @@
+"""Read a file, or an exported release, for an audit or an evaluation."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from hellaswag.datasets import Dataset, Example
+from hellaswag.errors import FormatError
+from hellaswag.formats.pairs import Pair
+from hellaswag.formats.predictions import read_predictions
+from hellaswag.formats.reading import Reader
+from hellaswag.formats.records import Record
+from hellaswag.formats.release import TEST_LABELS
+from hellaswag.splits import SHARES, TEST, VALIDATION
+
+MOST_CLASSES = 20
+_ZERO_SHOT = {"zeroshot": True, "indomain": False}
+_SPLITS = {"val": VALIDATION, "valid": VALIDATION, "dev": VALIDATION}
+
+
+def read_dataset(
+    path: Path | str,
+    *,
+    name: str = "",
+    encoding: str | None = None,
+    limit: int | None = None,
+    note: Callable[[str], None] = lambda _: None,
+) -> Dataset:
+    """A folder is read as a release, with its private test labels if they are there."""
+    path = Path(path)
+    name = name or path.resolve().name
+    if path.is_dir():
+        return _release(path, name, limit)
+    reader = Reader(path, name, encoding=encoding, limit=limit)
+    rows = list(reader.items_or_pairs())
+    for text in reader.notes:
+        note(text)
+    pairs = [row for row in rows if isinstance(row, Pair)]
+    items = [row for row in rows if isinstance(row, Record)]
+    if pairs and items:
+        raise FormatError(f"{name} mixes multiple-choice items with entailment pairs.")
+    dataset = _of_pairs(name, pairs) if pairs else Dataset(name, [*map(_of_item, items)])
+    if (alone := next((n for n, i in enumerate(items, 1) if len(i.endings) < 2), None)) is not None:
+        raise FormatError(
+            f"{name}: item {alone} has no wrong ending. Build it first, or name a benchmark."
+        )
+    ids = Counter((example.split, example.id) for example in dataset.examples)
+    if max(ids.values()) > 1 or not all(example.id for example in dataset.examples):
+        return dataset.having(replace(e, id=str(row)) for row, e in enumerate(dataset.examples))
+    return dataset
+
+
+def split_named(name: str) -> str:
+    return _SPLITS.get(name.lower(), name.lower())
+
+
+def domain_of(domain: str, source: str) -> str:
+    """HellaSwag gives it in the source's id, as in 'activitynet~v_123'."""
+    return domain or (source.partition("~")[0] if "~" in source else "")
+
+
+def _of_item(item: Record) -> Example:
+    return Example(
+        *(item.id, item.context, item.endings, item.label, item.source_id, item.opening),
+        *(item.category, domain_of(item.domain, item.source_id), split_named(item.split)),
+        _ZERO_SHOT.get(item.split_type.lower()),
+    )
+
+
+def _of_pairs(name: str, pairs: list[Pair]) -> Dataset:
+    classes = sorted({pair.label for pair in pairs if pair.label is not None})
+    if not 2 <= len(classes) <= MOST_CLASSES:
+        raise FormatError(
+            f"{name} has {len(classes)} different label(s), and pairs need 2 to {MOST_CLASSES}."
+        )
+    examples = [
+        Example(
+            *(p.id, p.premise, (p.hypothesis,)),
+            None if p.label is None else classes.index(p.label),
+            p.source_id,
+            category=p.category,
+            domain=p.domain,
+            split=split_named(p.split),
+        )
+        for p in pairs
+    ]
+    return Dataset(name, examples, tuple(classes))
+
+
+def _release(folder: Path, name: str, limit: int | None) -> Dataset:
+    paths = {split: folder / "data" / f"{split}.jsonl" for split in SHARES}
+    examples: list[Example] = []
+    for split, path in paths.items():
+        if not (path.is_file() and path.stat().st_size):
+            continue
+        part = read_dataset(path)
+        if split == TEST and (folder / TEST_LABELS).is_file():
+            keys = read_predictions(folder / TEST_LABELS, part)
+            part = part.having(
+                replace(e, label=k) for e, k in zip(part.examples, keys, strict=True)
+            )
+        examples += (replace(example, split=split) for example in part.examples[:limit])
+    if not examples:
+        raise FormatError(f"{name} is a folder, but not a release: it has no data/train.jsonl.")
+    return Dataset(name, examples)

@@ -1,0 +1,54 @@
+"""What can be audited or evaluated in a project, and acting on what an audit found."""
+
+from django.contrib.auth.models import User
+
+from annotation import reviews
+from corpus.models import Project
+from filtering import snapshots
+from filtering.models import Audit, Snapshot
+from hellaswag.errors import WorkbenchError
+from workflow.loop import campaign_of
+from workflow.models import Release
+from workflow.releases import dataset_of
+
+CURRENT = "project"
+
+
+def subjects(project: Project) -> list[tuple[str, str]]:
+    """Each one's key and name, the releases first."""
+    versions = project.releases.order_by("-version").values_list("version", flat=True)
+    files = project.snapshots.filter(origin=Snapshot.Origin.FILE).order_by("-pk")
+    return [
+        *((f"release-{version}", f"Release {version}") for version in versions),
+        *[(CURRENT, "The project's items now")] * snapshots.complete_items(project).exists(),
+        *((f"file-{file.pk}", file.name) for file in files),
+    ]
+
+
+def snapshot_for(project: Project, key: str) -> Snapshot:
+    kind, _, number = key.partition("-")
+    if kind == CURRENT:
+        return snapshots.of_project(project)
+    if kind == "file":
+        return project.snapshots.get(pk=int(number))
+    return of_release(project.releases.get(version=int(number)))
+
+
+def of_release(release: Release) -> Snapshot:
+    return release.project.snapshots.get_or_create(
+        version=release.version,
+        defaults={
+            "origin": Snapshot.Origin.RELEASE,
+            "name": str(release),
+            "unrated": bool(release.record["unvalidated"]),
+            "file": lambda: snapshots.store(dataset_of(release).to_bytes()),
+        },
+    )[0]
+
+
+def send_to_review(audit: Audit, most: int, by: User) -> int:
+    """The most predictable of the items that a shortcut solves. Returns how many went."""
+    if audit.snapshot.origin == Snapshot.Origin.FILE:
+        raise WorkbenchError("This audit is of a file. Import it to review its items.")
+    numbers = [*map(int, audit.affected[:most])]
+    return reviews.refer(campaign_of(audit.project), numbers, by, f"After audit {audit.pk}.")

@@ -22,7 +22,11 @@ CANDIDATES = 100
 SETTINGS = replace(
     QUICK,
     filtering=replace(
-        QUICK.filtering, stages=(Stage(("overlap", "ngrams"), 1, 5),), embedder=None, reader=None
+        QUICK.filtering,
+        stages=(Stage(("overlap", "ngrams"), 1, 5),),
+        embedder=None,
+        reader=None,
+        matcher=None,
     ),
 )
 

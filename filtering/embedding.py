@@ -9,7 +9,7 @@ from jobs.steps import Commit, Context, Next, job_kind
 
 def encoder_label(settings: Filtering) -> str:
     """Equal for runs that can share stored vectors."""
-    return " ".join(f"{e.model}@{e.revision}:{e.layers}" for e in settings.frozen.values())
+    return " ".join(f"{n}={e.model}@{e.revision}:{e.layers}" for n, e in settings.frozen.items())
 
 
 @job_kind("embed", "Embed candidates", Queue.GPU)

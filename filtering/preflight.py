@@ -74,6 +74,7 @@ def pin_models(settings: Settings, *, generator: bool) -> Settings:
             encoder=pin(filtering.encoder),
             embedder=filtering.embedder and pin(filtering.embedder),
             reader=filtering.reader and pin(filtering.reader),
+            matcher=filtering.matcher and pin(filtering.matcher),
         ),
         judges=tuple(replace(j, encoder=j.encoder and pin(j.encoder)) for j in settings.judges),
     )

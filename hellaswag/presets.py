@@ -8,13 +8,14 @@ from hellaswag.settings import Encoder, Filtering, Generation, Judge, Settings, 
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 # Cheapest first.
-_CHEAP = ("overlap", "ngrams", "embeddings", "fluency")
-_LINEAR = ("overlap", "ngrams", "word-pairs", "embeddings", "fluency")
+_CHEAP = ("overlap", "ngrams", "embeddings", "fluency", "coherence")
+_LINEAR = ("overlap", "ngrams", "word-pairs", "embeddings", "fluency", "coherence")
 DISCRIMINATORS = (*_LINEAR, "stylistic", "endings-only", "transformer")
 
 _SMALL_TRAINING = Training(1, 8, (1e-4, 2e-4), least_updates=30, dropout=False)
 _SMALL = Encoder(_MINILM, _SMALL_TRAINING)
 _READER = Encoder("distilbert/distilroberta-base", _SMALL_TRAINING, layers=5)
+_MATCHER = Encoder(_MINILM, _SMALL_TRAINING, layers=4)
 _SMALL_JUDGE = Training(2, 16, (1e-4, 1e-4), least_updates=20, dropout=False)
 
 QUICK = Settings(
@@ -29,12 +30,13 @@ QUICK = Settings(
     ),
     Filtering(
         (
-            Stage(_CHEAP, rounds=60, folds=5, set_aside=0.16),
-            Stage((*_CHEAP, "transformer"), rounds=3, folds=3, set_aside=0.18),
+            Stage(_CHEAP, rounds=60, folds=5, set_aside=0.18),
+            Stage((*_CHEAP, "transformer"), rounds=3, folds=3, set_aside=0.195),
         ),
         encoder=_SMALL,
         embedder=_SMALL,
         reader=_READER,
+        matcher=_MATCHER,
         max_training_items=30_000,
     ),
     (
@@ -69,6 +71,7 @@ STANDARD = Settings(
         encoder=_MODERN,
         embedder=_SMALL,
         reader=_READER,
+        matcher=_MATCHER,
         max_training_items=30_000,
     ),
     (Judge("tfidf"), Judge("endings-only", _BASE_JUDGE), Judge("transformer", _BASE_JUDGE)),
@@ -151,8 +154,8 @@ def customise(
         raise WorkbenchError("Name the generator model that the server should use.")
     generation, filtering = settings.generation, settings.filtering
     stages = _stages(filtering.stages, discriminators or (), also)
-    embeds = any("embeddings" in stage.discriminators for stage in stages)
-    reads = any("fluency" in stage.discriminators for stage in stages)
+    panel = {name for stage in stages for name in stage.discriminators}
+    embeds = "embeddings" in panel
     if embeds and not paraphrase_screen:
         raise WorkbenchError("Skipping the paraphrase screen needs a panel without 'embeddings'.")
     embeds |= paraphrase_screen and not filtering.published
@@ -170,7 +173,8 @@ def customise(
             stages=tuple(replace(stage, rounds=rounds or stage.rounds) for stage in stages),
             encoder=replace(filtering.encoder, model=discriminator or filtering.encoder.model),
             embedder=(filtering.embedder or _SMALL) if embeds else None,
-            reader=(filtering.reader or _READER) if reads else None,
+            reader=(filtering.reader or _READER) if "fluency" in panel else None,
+            matcher=(filtering.matcher or _MATCHER) if "coherence" in panel else None,
         ),
         judges=settings.judges if judges else (),
     )

@@ -53,6 +53,7 @@ class Filtering:
     encoder: Encoder
     embedder: Encoder | None = None  # for the 'embeddings' discriminator and the paraphrase screen
     reader: Encoder | None = None  # a masked language model, for the 'fluency' discriminator
+    matcher: Encoder | None = None  # read as a cross-encoder, for the 'coherence' discriminator
     # The procedure as published: a fresh split each round, every candidate scored, no early stop.
     published: bool = False
     assigned: int = 3  # wrong endings an item holds during filtering
@@ -62,7 +63,7 @@ class Filtering:
     @property
     def frozen(self) -> dict[str, Encoder]:
         """The encoders that run once over every candidate, by the discriminator that they feed."""
-        named = {"embeddings": self.embedder, "fluency": self.reader}
+        named = {"embeddings": self.embedder, "fluency": self.reader, "coherence": self.matcher}
         return {name: encoder for name, encoder in named.items() if encoder}
 
 

@@ -137,7 +137,8 @@ class Features:
         return joined(self.right, word.scaled() / 2, crossed, np.array(repeated))
 
     def crossed(self) -> sparse.csr_array:
-        return joined(self.word_pairs.scaled(), self.right_words.scaled() / 2)
+        """Weighed up, since a few pairs among a row's hundreds may hold the whole shortcut."""
+        return joined(3 * self.word_pairs.scaled(), self.right_words.scaled())
 
     def position(self) -> sparse.csr_array:
         return self._places.matrix

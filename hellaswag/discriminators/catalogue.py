@@ -16,8 +16,8 @@ def create(name: str, encoder: Encoder | None = None) -> Discriminator:
             return linear.over_word_pairs()
         case "embeddings":
             return linear.over_embeddings()
-        case "fluency":
-            return linear.over_fluency()
+        case "fluency" | "coherence":
+            return linear.over_states(name)
         case "stylistic":
             from hellaswag.neural.stylistic import Stylistic
 

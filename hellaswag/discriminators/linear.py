@@ -102,9 +102,9 @@ def over_embeddings() -> Linear:
     return Linear(matrix, scale, penalty=30.0)
 
 
-def over_fluency() -> Linear:
-    """Reads a masked language model's states for the ending alone, which show where it falters."""
-    return Linear(functools.partial(_frozen, "fluency"), _standardised, penalty=500.0)
+def over_states(name: str) -> Linear:
+    """Reads a frozen encoder's states, which show where an ending falters or does not follow."""
+    return Linear(functools.partial(_frozen, name), _standardised, penalty=500.0)
 
 
 def _frozen(name: str, questions: Sequence[Question]) -> np.ndarray:

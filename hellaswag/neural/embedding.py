@@ -1,6 +1,7 @@
 """Frozen features of a pool, for the linear discriminators and the paraphrase screen."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,11 +27,7 @@ def embed_pools(
     """
     results: list[tuple[dict[str, np.ndarray], list[int]]] = [({}, []) for _ in pools]
     for index, (name, encoder) in enumerate(encoders.items()):
-        texts = [
-            [*(_anchors(prompt) if name == "embeddings" else ()), prompt.true_ending, *pool]
-            for prompt, pool in pools
-        ]
-        encoded = _encode(encoder, texts, portion(progress, index, len(encoders)))
+        encoded = _encode(name, encoder, pools, portion(progress, index, len(encoders)))
         for (vectors, paraphrases), array in zip(results, encoded, strict=True):
             vectors[name] = array
             if name == "embeddings":
@@ -42,10 +39,17 @@ def _anchors(prompt: Prompt) -> list[str]:
     return [prompt.category, "".join(split_sentences(prompt.context)[-1:]), prompt.text]
 
 
-def _encode(settings: Encoder, texts: list[list[str]], progress: Progress) -> list[np.ndarray]:
-    model, encoding = pretrained(settings)
-    questions = [Question("", "", group) for group in texts]
-    flat = encoding.apply(for_scoring(model, settings), questions, lambda v: v, progress)
+def _encode(name: str, settings: Encoder, pools: Pools, progress: Progress) -> list[np.ndarray]:
+    crossed = name == "coherence"
+    model, encoding = pretrained(replace(settings, fast=False) if crossed else settings)
+    questions = [
+        Question("", "", [*_anchors(prompt), prompt.true_ending, *pool])
+        if name == "embeddings"
+        else Question("", prompt.text, [prompt.true_ending, *pool])
+        for prompt, pool in pools
+    ]
+    scorer = for_scoring(model, settings)
+    flat = encoding.apply(scorer, questions, lambda vectors: vectors, progress, contexts=crossed)
     return by_question(flat.numpy(), questions)
 
 

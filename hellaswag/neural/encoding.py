@@ -65,13 +65,13 @@ class Encoding:
                 rows.append(Row(head, (ending,)))
         return rows
 
-    def pool(self, encoder: Any, rows: Sequence[Row]) -> torch.Tensor:
-        """The mean of each ending's hidden states, for all the rows' endings in order."""
+    def pool(self, encoder: Any, rows: Sequence[Row], *, contexts: bool = False) -> torch.Tensor:
+        """The mean of each ending's hidden states in order, or of each row's context's."""
         hidden = (self._flat if self._unpadded else self._padded)(encoder, rows).float()
         sizes = [len(part) for row in rows for part in (row.context, *row.endings)]
-        is_ending = [place > 0 for row in rows for place in range(1 + len(row.endings))]
+        wanted = [(place == 0) == contexts for row in rows for place in range(1 + len(row.endings))]
         lengths = torch.tensor(sizes, device=hidden.device)
-        return torch.segment_reduce(hidden, "mean", lengths=lengths)[is_ending]
+        return torch.segment_reduce(hidden, "mean", lengths=lengths)[wanted]
 
     def _segment_ids(self, row: Row) -> list[int]:
         second = int(self._segments > 1 and len(row.context) > 1)
@@ -115,13 +115,20 @@ class Encoding:
         questions: Sequence[Question],
         head: Callable[[torch.Tensor], torch.Tensor],
         progress: Progress,
+        *,
+        contexts: bool = False,
     ) -> torch.Tensor:
-        """`head` of every ending's vector, in order, computed in batches sized by tokens."""
+        """`head` of every ending's vector, in order, computed in batches sized by tokens.
+
+        With `contexts`, it is the context's vector, as a cross-encoder reads it beside the ending.
+        """
         rows = [row for question in questions for row in self.rows(question)]
 
         @torch.inference_mode()
         def work(batch: Sequence[int]) -> list[torch.Tensor]:
-            values = head(self.pool(encoder, [rows[index] for index in batch])).cpu()
+            values = head(
+                self.pool(encoder, [rows[index] for index in batch], contexts=contexts)
+            ).cpu()
             return list(values.split([len(rows[index].endings) for index in batch]))
 
         results: dict[int, torch.Tensor] = {}

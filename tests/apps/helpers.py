@@ -22,7 +22,11 @@ SETTINGS = replace(
     QUICK,
     generation=replace(QUICK.generation, drafts=24),
     filtering=replace(
-        QUICK.filtering, stages=(Stage(("ngrams",), 6, 3),), embedder=None, reader=None
+        QUICK.filtering,
+        stages=(Stage(("ngrams",), 6, 3),),
+        embedder=None,
+        reader=None,
+        matcher=None,
     ),
     judges=(Judge("tfidf"),),
 )

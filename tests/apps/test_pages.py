@@ -93,7 +93,7 @@ def test_every_project_route_admits_only_its_roles(project):
         assert outsider.post(address).status_code == 404
         for role, client in clients.items():
             admitted = role == "owner" or route.name in open_to[role]
-            status = client.post(address, {"miss": 1}).status_code
+            status = client.post(address, {"miss": 1, "action": "erase"}).status_code
             assert status in ((200, 302) if admitted else (404,)), (role, address)
     assert clients["annotator"].get("/new/").status_code == 403
     assert "items" not in clients["annotator"].get("/").text
@@ -144,6 +144,8 @@ def test_a_response_says_nothing_of_the_true_ending_or_of_being_a_check(project)
             "quiz": None,
             "feedback": None,
             "idle": None,
+            "exit": None,
+            "of": None,
             "answered": answered,
         }
         blanked = re.sub(r'"[^"]*"(:?)|\d', lambda m: m[0] if m[1] else "", response.text)

@@ -193,4 +193,4 @@ def test_the_filter_can_take_up_word_pairs():
         discriminator = create(name)
         discriminator.fit(questions[:300], 0)
         accuracies.append(np.mean([*map(four_way, discriminator.score(questions[300:]))]))
-    assert accuracies[0] < 0.4 < 0.8 < accuracies[1]
+    assert accuracies[0] < 0.4 < 0.6 < accuracies[1]

@@ -35,7 +35,7 @@ def questions(tiny_models):
     """Every wrong ending has the tell."""
     cases = texts.cases(160)
     embedded = embed_pools(
-        dict.fromkeys(("embeddings", "fluency"), Encoder(tiny_models[1], TRAINING)),
+        dict.fromkeys(("embeddings", "fluency", "coherence"), Encoder(tiny_models[1], TRAINING)),
         [(c.prompt, c.candidates) for c in cases],
     )
     return [
@@ -121,6 +121,21 @@ def test_low_precision_ranks_as_float32_does(real_models):
     exact.set_weights(fast.get_weights())
     pairs = zip(fast.score(asked[:8]), exact.score(asked[:8]), strict=True)
     assert np.mean([spearmanr(*pair).statistic for pair in pairs]) > 0.98
+
+
+@pytest.mark.parametrize("name", ["fluency", "coherence"])
+def test_frozen_states_depend_on_the_context_and_the_ending_but_not_on_other_endings(
+    name, tiny_models
+):
+    def states(context, pool):
+        pools = [(Prompt(context, "Dog opens door."), pool)]
+        return embed_pools({name: Encoder(tiny_models[1], TRAINING)}, pools)[0][0][name]
+
+    both, alone = states("Red boat.", ["Wet rope."]), states("Red boat.", [])
+    same, *others = (
+        np.abs(both[0] - v).max() for v in (alone[0], both[1], states("Old wall.", [])[0])
+    )
+    assert same < min(others) / 2
 
 
 def test_a_real_embedder_finds_a_paraphrase(real_models):

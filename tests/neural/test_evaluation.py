@@ -40,7 +40,8 @@ def test_likelihoods_are_those_of_each_answer_read_alone(family, tmp_path):
             context, ending = (tokenizer(text)["input_ids"] for text in (query or "[SEP]", answer))
             with torch.inference_mode():
                 logits = model(torch.tensor([(context + ending)[-WINDOW - 1 : -1]])).logits[0]
-            expected.append(logits[-len(ending) :].log_softmax(1)[range(len(ending)), ending].sum())
+            shares = logits[-len(ending) :].log_softmax(1)
+            expected.append(float(shares[range(len(ending)), ending].sum()))
     tolerance = 0.5 if devices.best_device().type == "cuda" else 1e-3  # bfloat16 there
     assert Scorer(str(tmp_path)).log_likelihoods(requests) == pytest.approx(expected, abs=tolerance)
 

@@ -77,6 +77,10 @@ def build_flops(settings: Settings, corpus: Corpus) -> float:
     total = generation_flops(settings.generation, corpus)
     for encoder in filtering.frozen.values():  # in low precision, at about twice the speed
         total += corpus.items * drafts * corpus.ending_tokens * _a_token(encoder.model) / 2
+    if filtering.matcher:  # it reads the context again for every candidate
+        total += (
+            corpus.items * drafts * corpus.context_tokens * _a_token(filtering.matcher.model) / 2
+        )
     scored = drafts if filtering.published else 12
     for stage in filtering.stages:
         for name in stage.discriminators:

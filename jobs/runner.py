@@ -7,6 +7,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
+from django.db.models import F
 from django.utils import timezone
 
 from hellaswag.errors import WorkbenchError
@@ -87,7 +88,7 @@ def _commit(job: Job, claim: uuid.UUID, commit: Commit, progress: dict[str, Any]
     if following.done:
         changes |= {"status": Status.DONE, "claim": None, "finished_at": timezone.now(), "share": 1}
     elif following.children:
-        changes |= {"status": Status.WAITING, "claim": None}
+        changes |= {"status": Status.WAITING, "claim": None, "message": ""}
         children = Job.objects.bulk_create(
             Job(
                 kind=child.kind,
@@ -106,7 +107,7 @@ def _commit(job: Job, claim: uuid.UUID, commit: Commit, progress: dict[str, Any]
     if following.done and job.parent_id:
         siblings = Job.objects.filter(parent=job.parent_id)
         if not siblings.exclude(status=Status.DONE).exists():
-            control.requeue(Job.objects.only("queue").get(pk=job.parent_id))
+            control.requeue(Job.objects.only("queue").get(pk=job.parent_id), share=F("share_next"))
 
 
 class _Heartbeat(threading.Thread):

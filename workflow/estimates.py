@@ -16,7 +16,7 @@ from hellaswag.presets import has_gpu
 from hellaswag.settings import Settings
 
 CHARACTERS_A_TOKEN = 4.3
-FLOPS_A_CORE = 4.2e10  # what a build achieves on the machine in docs/benchmarks.md
+FLOPS_A_CORE = 6.5e10  # what a build achieves on the machine in docs/benchmarks.md
 FLOPS_A_GPU = 1e13  # a guess
 
 

@@ -1,10 +1,11 @@
 """Mechanical Turk's ExternalQuestion HITs, or those of a service with the same API."""
 
 import re
+import threading
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 from xml.sax.saxutils import escape
 
@@ -230,15 +231,11 @@ class MTurk(Platform):
 
     @cached_property
     def _client(self) -> Any:
-        import boto3  # slow to import, and a worker's page never needs it
         from botocore.config import Config
 
         # With its own keys, so that boto3 looks for none elsewhere, and no retries of its own.
-        return boto3.Session(
-            aws_access_key_id=settings.MTURK_ACCESS_KEY_ID,
-            aws_secret_access_key=settings.MTURK_SECRET_ACCESS_KEY,
-            region_name="us-east-1",
-        ).client(
+        keys = settings.MTURK_ACCESS_KEY_ID, settings.MTURK_SECRET_ACCESS_KEY
+        return _session(*keys, threading.get_ident()).client(
             "mturk",
             endpoint_url=self.endpoint(),
             config=Config(
@@ -281,6 +278,14 @@ class MTurk(Platform):
             if not (reply.get(key) and reply.get("NextToken")):
                 return
             parameters["NextToken"] = reply["NextToken"]
+
+
+@lru_cache(maxsize=8)
+def _session(key_id: str, secret: str, _thread: int) -> Any:
+    """Kept, since it reads the API's description, but never shared between threads."""
+    import boto3  # slow to import, and a worker's page never needs it
+
+    return boto3.Session(key_id, secret, region_name="us-east-1")
 
 
 def _fee(amount: int) -> int:

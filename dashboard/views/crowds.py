@@ -21,8 +21,8 @@ from annotation.models import Payment, Recruitment, Sitting
 from corpus.models import Project
 from dashboard.crowd_forms import budget_field, describe_campaign, reward_field
 from dashboard.views.access import for_owner, require_admin
-from hellaswag import money
 from dashboard.views.downloads import attachment
+from hellaswag import money
 from hellaswag.errors import WorkbenchError
 
 # Payments that will not go through by themselves, or have not so far.

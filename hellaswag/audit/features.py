@@ -84,7 +84,7 @@ class Features:
         widths = np.array([len(example.options) for example in dataset.examples])
         self.starts = np.cumsum(widths) - widths
         self.owners = np.repeat(np.arange(len(dataset)), widths)  # each row's example
-        self._left = [tokens(example.left) for example in dataset.examples]
+        self._left = [tokens(f"{e.category} {e.left}") for e in dataset.examples]
         self._right = [tokens(text) for example in dataset.examples for text in example.options]
 
     def _of_contexts(self, rows: Iterable[Iterable[str]]) -> Bag:

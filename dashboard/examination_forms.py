@@ -6,7 +6,7 @@ from django import forms
 from django.contrib.auth.models import AnonymousUser, User
 
 from corpus.models import Project
-from dashboard.forms import names_a_folder, on_disk
+from dashboard.forms import ReadingForm, names_a_folder, on_disk
 from filtering import examining, snapshots
 from filtering.models import Audit, Evaluation, Snapshot, Transfer
 from hellaswag.evaluation.baselines import ABLATIONS, DEFAULT_MODEL, KINDS, Baseline
@@ -47,7 +47,7 @@ class ExaminationForm(forms.Form):
         raise NotImplementedError
 
 
-class DatasetForm(ExaminationForm):
+class DatasetForm(ExaminationForm, ReadingForm):
     heading, button = "Add a file", "Add the file"
     file = forms.FileField(
         help_text="Multiple choice (HellaSwag, SWAG) or entailment pairs (SNLI, SciTail, RTE). It "
@@ -57,7 +57,7 @@ class DatasetForm(ExaminationForm):
     def start(self) -> None:
         upload = self.cleaned_data["file"]
         with on_disk(upload) as path:
-            snapshots.of_file(self.project, read_dataset(path, name=upload.name))
+            snapshots.of_file(self.project, read_dataset(path, name=upload.name, **self.options()))
 
 
 class AuditForm(ExaminationForm):

@@ -30,10 +30,37 @@ def on_disk(upload: UploadedFile) -> Iterator[Path]:
         yield Path(copy.name)
 
 
-class UploadForm(forms.Form):
+class ReadingForm(forms.Form):
+    """What a file may need to be understood. Its fields are named as the reader's options are."""
+
+    columns = forms.CharField(
+        required=False,
+        max_length=1000,
+        help_text="By other names: context=Scene, ending=Next; or endings=A+B+C, label=Key.",
+    )
+    labels_from = forms.TypedChoiceField(
+        label="Labels count from",
+        choices=[("", "Whatever is clear from the file"), (0, "0"), (1, "1")],
+        coerce=int,
+        empty_value=None,
+        required=False,
+    )
+    sheet = forms.CharField(required=False, max_length=100, help_text="Of a workbook.")
+    encoding = forms.CharField(
+        required=False, max_length=40, empty_value=None, help_text="Such as cp1251."
+    )
+
+    def options(self) -> dict[str, Any]:
+        return {name: self.cleaned_data[name] for name in ReadingForm.base_fields}
+
+    def reading_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in ReadingForm.base_fields]
+
+
+class UploadForm(ReadingForm):
     file = forms.FileField(
-        help_text="CSV or JSONL, gzipped or not. Columns: context and ending, or text for whole "
-        "passages. Optional: category, and source_id for rows from the same document."
+        help_text="Excel, CSV, JSONL, Parquet or plain text. Columns: context and ending, or text "
+        "for whole passages. Optional: category, and source_id for rows from the same document."
     )
     ending_sentences = forms.TypedChoiceField(
         label="Sentences in an ending",
@@ -50,6 +77,7 @@ class UploadForm(forms.Form):
     keep_wrong_endings = forms.BooleanField(
         label="The file is a finished benchmark: keep its wrong endings", required=False
     )
+    skip_bad_rows = forms.BooleanField(label="Leave bad rows out, and list them", required=False)
 
     @contextmanager
     def reader(self) -> Iterator[Reader]:
@@ -61,6 +89,8 @@ class UploadForm(forms.Form):
                 ending_sentences=data["ending_sentences"],
                 true_endings_only=not data["keep_wrong_endings"],
                 limit=data["limit"],
+                skip_bad_rows=data["skip_bad_rows"],
+                **self.options(),
             )
 
 
@@ -70,12 +100,9 @@ class NewProjectForm(UploadForm):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields["file"].required = False
-        self.fields[
-            "file"
-        ].help_text = (
-            f"{self.fields['file'].help_text} Leave it out to audit other files, or add text later."
-        )
+        file = self.fields["file"]
+        file.required = False
+        file.help_text = f"{file.help_text} Leave it out to audit other files, or add text later."
 
 
 class BuildForm(forms.Form):

@@ -32,11 +32,27 @@ def _names(text: str) -> tuple[str, ...]:
     return tuple(name.strip() for name in text.split(","))
 
 
+def _reading_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add(
+        "--columns",
+        default="",
+        metavar="FIELD=COLUMN,...",
+        help="such as 'context=Scene, endings=A+B'",
+    )
+    add("--labels", type=Path, metavar="FILE", help="a second file, with a label a line")
+    add("--labels-from", type=int, choices=(0, 1), help="the number of the first ending")
+    add("--sheet", default="", help="of a workbook; default: the first that is understood")
+    add("--encoding", help="for a file that is not Unicode, such as cp1251")
+
+
 def _file_options(parser: Parser, *, optional: bool = False) -> None:
     add = parser.add_argument
-    add("file", type=Path, nargs="?" if optional else None, help="CSV or JSONL, gzipped or not")
+    add(
+        "file", type=Path, nargs="?" if optional else None, help="CSV, xlsx, JSONL, Parquet or text"
+    )
     add("--ending-sentences", type=int, choices=(1, 2, 3), default=1, help="when cutting passages")
-    add("--encoding", help="for a file that is not Unicode, such as cp1251")
+    _reading_options(parser)
     add("--skip-bad-rows", action="store_true", help="leave bad rows out, and list them")
     add("--limit", type=_whole(1), metavar="N", help="take N items, sampled across sources")
     add("--seed", type=_whole(0), default=0, metavar="S")
@@ -91,7 +107,7 @@ def _dataset_options(parser: Parser, *, subject: bool = True) -> None:
         add("file", type=Path, nargs="?", help="items, entailment pairs or an exported release")
         add("--project", metavar="NAME", help="its items now, in place of a file")
         add("--version", type=_whole(1), metavar="N", help="that release of the project")
-    add("--encoding", help="for a file that is not Unicode")
+    _reading_options(parser)
     add("--limit", type=_whole(1), metavar="N", help="take N examples of each file")
     add("--seed", type=_whole(0), default=0, metavar="S")
 

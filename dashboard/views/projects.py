@@ -27,6 +27,8 @@ from workflow.models import Loop, Study
 from workflow.status import project_status
 from workflow.studies import DEFAULT_ITEMS
 
+MOST_LISTED = 200
+
 
 @login_not_required
 def health(_request: HttpRequest) -> HttpResponse:
@@ -81,6 +83,9 @@ def _upload(request: HttpRequest, project: Project | None) -> HttpResponse:
             form.add_error(field, f"{error} Nothing was stored.")
         else:
             messages.success(request, " ".join([str(imported), *reader.notes]))
+            if skipped := reader.skipped:
+                listed = " ".join(skipped[:MOST_LISTED])
+                messages.warning(request, f"{len(skipped):,} row(s) were left out. {listed}")
             return redirect("build", target.slug) if has_unbuilt_items(target) else redirect(target)
     return render(request, "dashboard/upload.html", {"form": form, "project": project})
 

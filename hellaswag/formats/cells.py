@@ -1,8 +1,10 @@
 """One cell of a row, checked. Errors name the column, and the reader adds the line."""
 
+import ast
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from hellaswag.errors import FormatError
@@ -48,15 +50,27 @@ def name(value: object, column: str) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", text(value, column, MAX_NAME_CHARACTERS, optional=True))
 
 
-def texts(value: object, column: str, *, optional: bool = False) -> tuple[str, ...]:
-    if isinstance(value, str):
-        try:
-            value = json.loads(value)
-        except (ValueError, RecursionError):
-            value = None
+def texts(
+    value: object, column: str, *, optional: bool = False, symbols: bool = False
+) -> tuple[str, ...]:
+    """A list, or its JSON, or its Python as pandas writes it. With `symbols`, '+' is a text."""
+    for parse in (json.loads, _python_list):
+        if isinstance(value, str) and value.lstrip().startswith("["):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                value = parse(value.strip())
     if not isinstance(value, list) or not (value or optional):
         raise FormatError(f"'{column}' must be a JSON list of texts")
-    return tuple(text(member, column, optional=optional) for member in value)
+    found = tuple(text(member, column, optional=optional or symbols) for member in value)
+    if not (optional or all(found)):
+        raise FormatError(f"'{column}' has an empty member")
+    return found
+
+
+def _python_list(source: str) -> object:
+    """Not NumPy's form, which has no commas, and so would be read as one joined text."""
+    if re.search(r"""['"]\s+['"]""", source):
+        raise ValueError
+    return ast.literal_eval(source)
 
 
 def position(value: object, count: int, column: str = "label") -> int | None:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from hellaswag.datasets import Dataset, Example
 from hellaswag.errors import FormatError
@@ -23,16 +24,19 @@ def read_dataset(
     path: Path | str,
     *,
     name: str = "",
-    encoding: str | None = None,
     limit: int | None = None,
     note: Callable[[str], None] = lambda _: None,
+    **options: Any,
 ) -> Dataset:
-    """A folder is read as a release, with its private test labels if they are there."""
+    """A folder is read as a release, with its private test labels if they are there.
+
+    `options` are those of `Reader`.
+    """
     path = Path(path)
     name = name or path.resolve().name
     if path.is_dir():
         return _release(path, name, limit)
-    reader = Reader(path, name, encoding=encoding, limit=limit)
+    reader = Reader(path, name, limit=limit, **options)
     rows = list(reader.items_or_pairs())
     for text in reader.notes:
         note(text)

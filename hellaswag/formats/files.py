@@ -22,6 +22,7 @@ _MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),
 )
 _OTHER_FORMATS = {b"PK\x03\x04": "a zip or Excel file", b"PAR1": "a Parquet file", b"%PDF": "a PDF"}
+_OTHER_FORMATS[b"\xd0\xcf\x11\xe0"] = "an old Excel or Word file"
 # Windows-1252 read as itself gives letters inside words, typographic marks and a few signs.
 _WESTERN_SIGNS = frozenset(
     "\u2018\u2019\u201c\u201d\u2013\u2014\u2026\u20ac\u2022\u00a0£°©®«»½¼¾\u00d7·¡¿"

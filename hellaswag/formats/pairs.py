@@ -49,7 +49,7 @@ def is_header(names: set[str]) -> bool:
 def unnamed_columns(row: list[str]) -> tuple[str, ...] | None:
     """SciTail has no header, and is known by its labels."""
     is_pair = len(row) == len(COLUMNS) and class_name(row[-1]) in {"-", *MEANINGS}
-    return COLUMNS if is_pair and not is_header({cell.strip().lower() for cell in row}) else None
+    return COLUMNS if is_pair else None
 
 
 def class_name(label: str) -> str:

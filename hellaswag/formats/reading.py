@@ -1,22 +1,27 @@
 """Read a user's file of items."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from hellaswag.errors import FormatError
-from hellaswag.formats import files, pairs, records, tables
+from hellaswag.formats import choices, containers, files, pairs, records, tables
+from hellaswag.formats.columns import Columns
 from hellaswag.formats.pairs import Pair
 from hellaswag.formats.records import Record
 from hellaswag.seeds import derive_seed
+from hellaswag.text import split_sentences
 
 _LAYOUT = tables.Layout(
-    lambda names: records.is_header(names) or pairs.is_header(names),
+    lambda names: any(kind.is_header(names) for kind in (records, choices, pairs)),
     "the columns 'context' and 'ending', or 'text' for whole passages, or 'premise' and "
-    "'hypothesis'",
-    pairs.unnamed_columns,
+    "'hypothesis'; or name its own with --columns",
+    lambda row: pairs.unnamed_columns(row) or choices.unnamed_columns(row),
 )
+_PLAIN_TEXT = (".txt", ".text", ".md")
 
 
 @dataclass
@@ -36,6 +41,10 @@ class Reader:
     true_endings_only: bool = False
     limit: int | None = None
     seed: int = 0
+    columns: str = ""  # see `Columns`
+    sheet: str = ""
+    labels: Path | None = None  # a second file, with a label a line
+    labels_from: int | None = None
     notes: list[str] = field(default_factory=list, init=False)
     skipped: list[str] = field(default_factory=list, init=False)
     _chosen: set[int] | None = field(default=None, init=False, repr=False)
@@ -43,6 +52,7 @@ class Reader:
     def __post_init__(self) -> None:
         self.path = Path(self.path)
         self.name = self.name or self.path.name
+        self._columns = Columns(self.columns)
         if self.ending_sentences not in (1, 2, 3):
             raise FormatError("An ending has one, two or three sentences.")
 
@@ -66,23 +76,12 @@ class Reader:
             raise FormatError(f"{self.name}: {error}") from None
 
     def _all(self) -> Iterator[Record | Pair]:
-        if self.encoding is None:
-            self.encoding = files.detect_encoding(self.path)
-            if self.encoding == "cp1252":
-                self.notes.append(
-                    f"{self.name} is not UTF-8, and was read as Windows-1252. If accents look "
-                    "wrong, save it as UTF-8 or name its encoding with --encoding."
-                )
-        self.skipped, count = [], 0
-        for row in tables.read_rows(files.read_lines(self.path, self.encoding), _LAYOUT):
+        self.skipped, count, standard = [], 0, choices.Choices(self.labels_from)
+        for row in self._labelled(self._rows()):
             try:
                 if row.problem:
                     raise FormatError(row.problem)
-                parsed: Sequence[Record | Pair] = (
-                    [pairs.parse(row.fields)]
-                    if pairs.is_header(set(row.fields))
-                    else records.parse(row.fields, self.ending_sentences)
-                )
+                parsed = self._parse(row.fields, standard)
             except FormatError as error:
                 if not self.skip_bad_rows:
                     raise FormatError(f"Line {row.line}: {error}.") from None
@@ -90,8 +89,87 @@ class Reader:
                 continue
             count += len(parsed)
             yield from parsed
+        standard.check()
         if not count:
             raise FormatError(" ".join(["The file holds no items.", *self.skipped[:1]]))
+
+    def _parse(self, fields: dict[str, Any], standard: choices.Choices) -> Sequence[Record | Pair]:
+        fields = self._columns.apply(fields) if self.columns else fields
+        names = set(fields)
+        if choices.is_header(names) or isinstance(fields.get("question"), dict):
+            fields = standard.standardise(fields)
+        elif pairs.is_header(names):
+            return [pairs.parse(fields)]
+        return records.parse(fields, self.ending_sentences)
+
+    def _note(self, text: str) -> None:
+        if (said := f"{self.name}: {text}") not in self.notes:
+            self.notes.append(said)
+
+    def _rows(self) -> Iterator[tables.Row]:
+        layout = _LAYOUT
+        if needed := self._columns.needed:
+            layout = tables.Layout(needed.issubset, f"the columns in '{self.columns}'")
+        try:
+            yield from tables.read_rows(self._lines(layout), layout)
+        except tables.NoHeaderError:
+            if needed or not self.name.lower().removesuffix(".gz").endswith(_PLAIN_TEXT):
+                raise
+            yield from self._paragraphs(layout)
+
+    def _lines(self, layout: tables.Layout) -> Iterator[str]:
+        def understood(lines: Iterator[str]) -> bool:
+            try:
+                return next(tables.read_rows(lines, layout), None) is not None
+            except FormatError:
+                return False
+
+        match containers.kind_of(self.path):
+            case containers.EXCEL:
+                return containers.workbook_lines(self.path, self.sheet, understood, self._note)
+            case containers.PARQUET:
+                return containers.parquet_lines(self.path)
+        if self.encoding is None:
+            self.encoding = files.detect_encoding(self.path)
+            if self.encoding == "cp1252":
+                self._note(
+                    "It is not UTF-8, and was read as Windows-1252. If accents look wrong, save it "
+                    "as UTF-8 or name its encoding with --encoding."
+                )
+        return files.read_lines(self.path, self.encoding)
+
+    def _paragraphs(self, layout: tables.Layout) -> Iterator[tables.Row]:
+        """A passage is a paragraph or, in a file with no empty line between any two, a line."""
+        runs = itertools.groupby(self._lines(layout), lambda line: bool(line.strip()))
+        by_lines = len([*itertools.islice(filter(None, (filled for filled, _ in runs)), 2)]) < 2
+        numbered, short = enumerate(self._lines(layout), 1), 0
+        for key, run in itertools.groupby(
+            numbered, lambda n: n[1].strip() and (n[0] if by_lines else 1)
+        ):
+            numbers, lines = zip(*run, strict=True)
+            if len(split_sentences(text := " ".join(lines))) > 1:
+                yield tables.Row(numbers[0], {"text": text})
+            short += bool(key) and len(split_sentences(text)) < 2
+        unit = "line" if by_lines else "paragraph"
+        self._note(f"It was read as plain text, a passage a {unit}.")
+        if short:
+            self._note(f"{short:,} {unit}(s) of one sentence were left out.")
+
+    def _labelled(self, rows: Iterator[tables.Row]) -> Iterator[tables.Row]:
+        """PIQA and others keep their labels in a file beside the items."""
+        beside = self.path.with_name(f"{self.path.name.partition('.')[0]}-labels.lst")
+        if self.labels is None and not beside.is_file():
+            yield from rows
+            return
+        path = self.labels or beside
+        self._note(f"Its labels are from {path.name}.")
+        labels = filter(str.strip, files.read_lines(path, files.detect_encoding(path)))
+        for row, label in itertools.zip_longest(rows, labels):
+            if row is None or label is None:
+                raise FormatError(
+                    f"{path.name} has {'more' if label else 'fewer'} labels than rows."
+                )
+            yield replace(row, fields=row.fields | {"label": label})
 
     def _sample(self, limit: int) -> set[int]:
         distinct: dict[str, tuple[int, str]] = {}

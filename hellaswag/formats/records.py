@@ -7,19 +7,18 @@ from typing import Any, Self
 
 from hellaswag.errors import FormatError
 from hellaswag.formats import cells
-from hellaswag.text import split_sentences, words
+from hellaswag.text import is_finished, split_sentences, words
 
 CONTEXT_SENTENCES = 3
 _HEADERS = cells.Headers(
     context=("ctx_a", "sent1", "context", "ctx", "startphrase"),
     opening=("ctx_b", "sent2"),
     ending=("ending", "true_ending", "gold_ending", "gt_detok"),
-    endings=("endings", "choices"),
-    first_ending=("ending0",),
+    endings=("endings",),
     candidates=("candidates", "gens"),
-    label=("label", "answer"),
-    text=("text", "passage"),
-    category=("category", "activity_label", "topic"),
+    label=("label",),
+    text=("text", "passage", "sentences"),
+    category=("category", "activity_label", "topic", "subject"),
     domain=("domain",),
     source_id=("source_id", "source", "document_id", "doc_id", "video_id"),
     id=("ind",),
@@ -80,7 +79,7 @@ def is_header(names: set[str]) -> bool:
     return "text" in found or ("context" in found and bool(found & _ENDINGS))
 
 
-_ENDINGS = {"ending", "endings", "first_ending"}
+_ENDINGS = {"ending", "endings"}
 
 
 def parse(fields: dict[str, Any], ending_sentences: int) -> list[Record]:
@@ -92,7 +91,7 @@ def parse(fields: dict[str, Any], ending_sentences: int) -> list[Record]:
     }
     base = Record("", (), 0, **names)
     if "text" in found and found.keys().isdisjoint(_ENDINGS):
-        text = cells.text(found["text"], "text", 100 * cells.MAX_CHARACTERS)
+        text = cells.text(_joined(found["text"]), "text", 100 * cells.MAX_CHARACTERS)
         base = replace(base, source_id=base.source_id or _digest("passage", text))
         return [
             replace(base, context=cells.text(context, "text"), endings=(cells.text(end, "text"),))
@@ -107,8 +106,13 @@ def parse(fields: dict[str, Any], ending_sentences: int) -> list[Record]:
         base = replace(base, opening=cells.text(found.get("opening"), "ctx_b", optional=True))
     # In a few of HellaSwag's own items, the opening is all the context that there is.
     context = cells.text(found["context"], "context", optional=bool(base.opening))
-    if benchmark := _benchmark(fields, found):
-        return [replace(base, context=context, **benchmark)]
+    if "endings" in found:  # as `choices` has left them
+        endings = tuple(found["endings"])
+        label = 0 if len(endings) == 1 else found["label"]
+        names = {
+            field: cells.name(found.get(field), field) for field in ("id", "split", "split_type")
+        }
+        return [replace(base, context=context, endings=endings, label=label, **names)]
     return [
         replace(
             base,
@@ -119,25 +123,12 @@ def parse(fields: dict[str, Any], ending_sentences: int) -> list[Record]:
     ]
 
 
-def _benchmark(fields: dict[str, Any], found: dict[str, Any]) -> dict[str, Any] | None:
-    """A row's several endings: as a list, or in the columns of one of SWAG's two layouts."""
-
-    def numbered(stem: str) -> list[Any]:
-        values = [fields[f"{stem}{n}"] for n in range(10) if f"{stem}{n}" in fields]
-        while values and not str(values[-1] or "").strip():
-            values.pop()
-        return values
-
-    listed, label = found.get("endings", numbered("ending")), found.get("label")
-    if "distractor0" in fields:
-        listed, label = [found.get("ending"), *numbered("distractor")], 0
-    elif found.keys().isdisjoint({"endings", "first_ending"}):
-        return None
-    endings = cells.texts(listed, "endings")
-    position = cells.position(label, len(endings))
-    return {"endings": endings, "label": 0 if len(endings) == 1 else position} | {
-        field: cells.name(found.get(field), field) for field in ("id", "split", "split_type")
-    }
+def _joined(value: object) -> object:
+    """Captions come as a list, and some lack their stop."""
+    if not isinstance(value, list):
+        return value
+    sentences = filter(None, cells.texts(value, "text", optional=True))
+    return " ".join(text if is_finished(text) else f"{text}." for text in sentences)
 
 
 def cut_passage(text: str, ending_sentences: int) -> Iterator[tuple[str, str]]:

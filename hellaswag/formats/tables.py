@@ -1,10 +1,12 @@
 """From lines of CSV, JSON or XML to rows of named fields."""
 
 import csv
+import functools
 import itertools
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
@@ -13,6 +15,10 @@ from hellaswag.errors import FormatError
 
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 30  # lines; a title and notes may stand above the header
+
+
+class NoHeaderError(FormatError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class Layout:
     unnamed: Callable[[list[str]], tuple[str, ...] | None] = lambda _: None
 
 
+@functools.lru_cache(maxsize=1000)
 def field_name(header: str) -> str:
     """One spelling for "Source ID", "source-id" and "sourceId"."""
     return re.sub(r"[\W_]+", "", header.casefold())
@@ -43,18 +50,46 @@ def read_rows(lines: Iterator[str], layout: Layout) -> Iterator[Row]:
         raise FormatError("The file is empty.")
     everything = itertools.chain(head, lines)
     if re.match(r"\[\s*(\{|\]|$)", first) or first == "{":
-        return _json_document("".join(everything))
+        return _unwrapped(_json_document("".join(everything)), layout)
     if first.startswith("{"):
-        return _json_lines(everything)
+        return _unwrapped(_json_lines(everything), layout)
     if first.startswith(("<?xml", "<!DOCTYPE entailment", "<entailment")):
         return _xml_pairs(everything)
     for separator in _SEPARATORS:
-        rows = (_loosely_quoted(line, separator) for line in head if separator in line)
-        if names := layout.unnamed(
-            next((row for row in rows if len([*filter(None, row)]) > 1), [])
-        ):
-            return _unnamed(everything, separator, names)
-    return _csv(head, everything, layout)
+        skipped, row = _first_row(head, separator)
+        if (names := layout.unnamed(row)) and not layout.is_header({*map(field_name, row)}):
+            if separator == "\t":
+                return _unnamed(everything, separator, names)
+            return _csv(everything, skipped, separator, list(names))
+    return _csv(everything, *_find_header(head, layout))
+
+
+def _first_row(head: list[str], separator: str) -> tuple[int, list[str]]:
+    """The first with several cells, and the number of lines above it."""
+    for number, line in enumerate(head):
+        row = _loosely_quoted(line, separator)
+        if line.count('"') % 2 and separator != "\t":  # a quoted cell may go on below
+            with suppress(csv.Error):
+                row = next(csv.reader(head[number:], delimiter=separator))
+        if sum(bool(cell.strip()) for cell in row) > 1:
+            return number, row
+    return 0, []
+
+
+def _unwrapped(values: Iterator[tuple[int, object]], layout: Layout) -> Iterator[Row]:
+    """An object may hold the rows: in one list, or by their ids, as ActivityNet Captions does."""
+    for line, value in values:
+        row = _json_row(line, value)
+        if not isinstance(value, dict) or layout.is_header(set(row.fields)):
+            yield row
+            continue
+        lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+        if len(lists) == 1:
+            yield from (_json_row(line, member) for member in lists[0])
+        elif value and "question" not in value and all(isinstance(v, dict) for v in value.values()):
+            yield from (_json_row(line, {"source_id": key} | v) for key, v in value.items())
+        else:
+            yield row
 
 
 def _xml_pairs(lines: Iterable[str]) -> Iterator[Row]:
@@ -89,22 +124,24 @@ def _unnamed(lines: Iterable[str], separator: str, names: tuple[str, ...]) -> It
 
 
 def _json_row(line: int, value: object) -> Row:
+    if isinstance(value, Row):
+        return value
     if not isinstance(value, dict):
         return Row(line, {}, "expected a JSON object, in braces")
     return Row(line, {field_name(key): field for key, field in value.items()})
 
 
-def _json_lines(lines: Iterable[str]) -> Iterator[Row]:
+def _json_lines(lines: Iterable[str]) -> Iterator[tuple[int, object]]:
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
         try:
-            yield _json_row(number, json.loads(line))
+            yield number, json.loads(line)
         except (ValueError, RecursionError) as error:
-            yield Row(number, {}, _json_problem(error))
+            yield number, Row(number, {}, _json_problem(error))
 
 
-def _json_document(text: str) -> Iterator[Row]:
+def _json_document(text: str) -> Iterator[tuple[int, object]]:
     """An array of objects, or objects that are spread over several lines each."""
     decoder, gap = json.JSONDecoder(), re.compile(r"[^\s,]")
     in_array = text.lstrip().startswith("[")
@@ -120,7 +157,7 @@ def _json_document(text: str) -> Iterator[Row]:
         except (ValueError, RecursionError) as error:
             line = getattr(error, "lineno", line)
             raise FormatError(f"Line {line}: {_json_problem(error)}.") from None
-        yield _json_row(line, value)
+        yield line, value
     if in_array:
         raise FormatError("The JSON array is never closed. The file may be cut short.")
 
@@ -131,8 +168,7 @@ def _json_problem(error: Exception) -> str:
     return "JSON that is nested too deeply, or holds too long a number"
 
 
-def _csv(head: list[str], lines: Iterator[str], layout: Layout) -> Iterator[Row]:
-    skipped, separator, names = _find_header(head, layout)
+def _csv(lines: Iterator[str], skipped: int, separator: str, names: list[str]) -> Iterator[Row]:
     named = [name for name in names if name]
     if twice := {name for name in named if named.count(name) > 1}:
         raise FormatError(f"Line {skipped}: the header names the column '{min(twice)}' twice.")
@@ -193,7 +229,7 @@ def _find_header(head: list[str], layout: Layout) -> tuple[int, str, list[str]]:
         if found and not (len(found[0][2]) == 1 and _has_header(head[number:], is_header)):
             return max(found, key=lambda header: len(header[2]))
     first = next(line.strip() for line in head if line.strip())
-    raise FormatError(
+    raise NoHeaderError(
         f"No header row was found. The file needs {layout.needs}. "
         f"Its first line is: {first[:120]!r}"
     )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from hellaswag.datasets import Dataset
 from hellaswag.errors import WorkbenchError
 from hellaswag.formats.datasets import read_dataset
+from hellaswag_site.commands.files import reading_options
 from hellaswag_site.commands.output import note
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def dataset_at(path: Path, arguments: Namespace) -> Dataset:
-    return read_dataset(path, encoding=arguments.encoding, limit=arguments.limit, note=note)
+    return read_dataset(path, limit=arguments.limit, note=note, **reading_options(arguments))
 
 
 def subject(arguments: Namespace) -> Dataset:

@@ -4,6 +4,8 @@ import csv
 import json
 import sys
 from argparse import Namespace
+from collections import deque
+from typing import Any
 
 from hellaswag.formats.reading import Reader
 from hellaswag.formats.votes import read_votes
@@ -11,15 +13,20 @@ from hellaswag.votes import aggregation
 from hellaswag_site.commands.output import note
 
 
+def reading_options(arguments: Namespace) -> dict[str, Any]:
+    names = ("columns", "labels", "labels_from", "sheet", "encoding")
+    return {name: getattr(arguments, name) for name in names}
+
+
 def reader_from(arguments: Namespace, *, true_endings_only: bool = False) -> Reader:
     return Reader(
         arguments.file,
         ending_sentences=arguments.ending_sentences,
-        encoding=arguments.encoding,
         skip_bad_rows=arguments.skip_bad_rows,
         true_endings_only=true_endings_only,
         limit=arguments.limit,
         seed=arguments.seed,
+        **reading_options(arguments),
     )
 
 
@@ -30,6 +37,7 @@ def report_reading(reader: Reader) -> None:
 
 def read(arguments: Namespace) -> None:
     reader = reader_from(arguments)
+    deque(reader.items_or_pairs(), 0)  # a doubt about the labels shows only after the last row
     records = reader.items_or_pairs()
     if arguments.json:
         print(json.dumps({"items": [record.to_json() for record in records]}, ensure_ascii=False))

@@ -84,7 +84,7 @@ def test_a_file_reads_the_same_however_it_was_saved(read, content):
         ('{"a": ' + "[" * 100_000, "nested too deeply"),
         (gzip.compress(CLEAN.encode())[:-12], "damaged or cut short"),
         ("context,ending\nОн ждёт.,Он садится.\n".encode("cp1251"), "Line 2 is not UTF-8"),
-        (b"PK\x03\x04", "zip or Excel"),
+        (b"PK\x03\x04", "cannot be read as an Excel file"),
     ],
     ids=lambda value: repr(value)[:30],
 )

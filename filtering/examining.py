@@ -64,6 +64,11 @@ def start_transfer(read: Sequence[Snapshot], baseline: Baseline, *, seed: int = 
 
 
 def score_predictions(snapshot: Snapshot, path: Path, model: str, name: str = "") -> Evaluation:
+    if snapshot.origin == Snapshot.Origin.PROJECT:
+        raise WorkbenchError(
+            "Predictions answer a release or a file, whose endings have a fixed order. Choose one "
+            "(--version N)."
+        )
     dataset = snapshots.load(snapshot)
     answers = read_predictions(path, evaluating.to_predict(dataset), name)
     scored = evaluating.from_predictions(dataset, answers, model)

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
+from typing import Any
 
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
@@ -33,9 +34,15 @@ def load(snapshot: Snapshot) -> Dataset:
 
 
 def of_file(project: Project, dataset: Dataset) -> Snapshot:
-    return project.snapshots.create(
-        origin=Snapshot.Origin.FILE, name=dataset.name, file=store(dataset.to_bytes())
-    )
+    return project.snapshots.create(origin=Snapshot.Origin.FILE, **frozen(project, dataset))
+
+
+def frozen(project: Project, dataset: Dataset) -> dict[str, Any]:
+    """A snapshot's fields, with its file stored."""
+    known = {text for example in dataset.examples for text in (example.source, example.context)}
+    undecided = project.items.exclude(state__in=(State.APPROVED, State.DROPPED, State.SET_ASIDE))
+    unrated = any(map(known.intersection, undecided.values_list("source", "context").iterator()))
+    return {"name": dataset.name, "file": store(dataset.to_bytes()), "unrated": unrated}
 
 
 def of_project(project: Project) -> Snapshot:

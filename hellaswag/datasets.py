@@ -157,7 +157,8 @@ def with_test(train: Dataset, test: Dataset) -> Dataset:
     """One dataset of two splits."""
     train, test = with_common_classes([train, test])
     parts = ((train, TRAIN), (test, TEST))
-    return test.having(replace(e, split=split) for part, split in parts for e in part.examples)
+    examples = [replace(e, split=split) for part, split in parts for e in part.examples]
+    return Dataset(f"{train.name} / {test.name}", examples, test.classes)
 
 
 def meanings_of(dataset: Dataset) -> list[str]:

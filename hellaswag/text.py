@@ -35,6 +35,11 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
+def spaced(text: str) -> str:
+    """With spaces around each character of the scripts that write none between words."""
+    return re.sub(f"[{_CJK}]", r" \g<0> ", text)
+
+
 def split_sentences(text: str) -> list[str]:
     """Split at sentence stops. Letter case is ignored, since captions often have none."""
     sentences, start = [], 0

@@ -1,5 +1,9 @@
 """A release's table of results: every model that was evaluated on it, and people."""
 
+import json
+from collections import Counter
+from typing import Any
+
 from filtering import snapshots
 from filtering.models import Evaluation
 from hellaswag.evaluation.baselines import Baseline
@@ -14,25 +18,33 @@ from workflow.subjects import of_release
 
 
 def results_of(release: Release) -> Table:
-    """Of evaluations with one title, the latest stands, so that a rerun cannot pick its best."""
+    """Of evaluations of one model, the latest stands, so that a rerun cannot pick its best."""
     found = Evaluation.objects.filter(project=release.project, snapshot__version=release.version)
     done = found.filter(result__isnull=False).select_related("job").order_by("pk")
-    entries = {
-        e.title: Entry(e.title, e.result["slices"], e.result["measure"], _is_related(e, release))
-        for e in done
+    latest = {json.dumps([e.title, _recipe(e)], sort_keys=True): e for e in done}.values()
+    titles = Counter(evaluation.title for evaluation in latest)
+    entries = [
+        Entry(name, e.result["slices"], e.result["measure"], _is_related(e, release))
+        for e in latest
+        for name in [e.title if titles[e.title] == 1 else f"{e.title} (evaluation {e.pk})"]
         if e.result
-    }
+    ]
     people, record = _people(release), release.record
     notes = ["The release was validated by simulated votes."] * record["simulated"]
     notes += [f"{record['unvalidated']:,} items are unvalidated."] * bool(record["unvalidated"])
     notes += ["People answered a random sample."] * bool(people and not record["simulated"])
-    return results_table([*entries.values(), *people], notes)
+    return results_table([*entries, *people], notes)
+
+
+def _recipe(evaluation: Evaluation) -> dict[str, Any]:
+    params = evaluation.job.params if evaluation.job else {"model": evaluation.title}
+    return {key: params[key] for key in ("model", "baseline") if key in params}
 
 
 def _is_related(evaluation: Evaluation, release: Release) -> bool:
     if not (run := release.record["filter"]):
         return False
-    params = evaluation.job.params if evaluation.job else {"model": evaluation.title}
+    params = _recipe(evaluation)
     model = Baseline(**params["baseline"]) if "baseline" in params else params["model"]
     return is_related(model, Settings.from_json(run["settings"]))
 

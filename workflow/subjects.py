@@ -35,20 +35,18 @@ def snapshot_for(project: Project, key: str) -> Snapshot:
 
 
 def of_release(release: Release) -> Snapshot:
-    return release.project.snapshots.get_or_create(
-        version=release.version,
-        defaults={
-            "origin": Snapshot.Origin.RELEASE,
-            "name": str(release),
-            "unrated": bool(release.record["unvalidated"]),
-            "file": lambda: snapshots.store(dataset_of(release).to_bytes()),
-        },
-    )[0]
+    project = release.project
+    if known := project.snapshots.filter(version=release.version).first():
+        return known
+    fields = snapshots.frozen(project, dataset_of(release)) | {"origin": Snapshot.Origin.RELEASE}
+    return project.snapshots.get_or_create(version=release.version, defaults=fields)[0]
 
 
 def send_to_review(audit: Audit, most: int, by: User) -> int:
-    """The most predictable of the items that a shortcut solves. Returns how many went."""
+    """The most predictable of the affected items that it has not sent yet. Returns how many."""
     if audit.snapshot.origin == Snapshot.Origin.FILE:
         raise WorkbenchError("This audit is of a file. Import it to review its items.")
-    numbers = [*map(int, audit.affected[:most])]
-    return reviews.refer(campaign_of(audit.project), numbers, by, f"After audit {audit.pk}.")
+    note = f"After audit {audit.pk}."
+    sent = set(audit.project.actions.filter(note=note).values_list("item__number", flat=True))
+    numbers = [number for number in map(int, audit.affected) if number not in sent]
+    return reviews.refer(campaign_of(audit.project), numbers[:most], by, note)

@@ -24,6 +24,7 @@ from hellaswag.splits import TEST
 
 FOLDS, NEURAL_FOLDS = 5, 3
 FEWEST_ITEMS, FEWEST_SOURCES, LOOSE_BELOW = 40, 10, 1000
+FEW_SOURCES = 50
 NOT_TESTED = -1
 
 
@@ -100,7 +101,7 @@ def audit(
         plan.method,
         outcomes,
         find_cues(features, plan.groups),
-        find_leakage(plan.dataset),
+        find_leakage(whole),
         notes,
         *(array[plan.tested] for array in (hard, exploited, predictable)),
     )
@@ -132,6 +133,10 @@ def _plan(whole: Dataset, has_test: bool, seed: int) -> tuple[_Plan, list[str]]:
             )
     if (least := min(len(plan.tested), trainable.sum())) < LOOSE_BELOW:
         notes.append(f"With {least} examples, only a strong shortcut can be found.")
+    elif (sources := len(set(groups[plan.tested]))) < FEW_SOURCES:
+        notes.append(
+            f"With {sources} sources, only a shortcut that most of them share can be found."
+        )
     return plan, notes
 
 
@@ -180,7 +185,7 @@ def _conclude(trials: list[_Trial]) -> tuple[list[Outcome], np.ndarray, np.ndarr
     exploited = np.any([np.zeros_like(hard), *(trial.credits() == 1 for trial in above)], 0)
     for place, trial in enumerate(trials):
         rows = np.flatnonzero(hard & (trial.plan.folds != NOT_TESTED))
-        if trial.probe.crosses and len(rows):
+        if trial.probe.crosses and len(rows) and outcomes[place].direction == "above":
             outcomes[place] = replace(outcomes[place], hard_solved=_accuracy(trial, rows))
     return outcomes, hard, exploited
 

@@ -16,6 +16,7 @@ from hellaswag.discriminators.features import tokens
 
 # Bounds the word pairs of long texts. The most frequent words stay, wherever they stand.
 MOST_CROSSED = (40, 24)
+MOST_PAIRS = 50_000_000  # in all rows, which bounds memory; beyond it fewer words stay
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,10 @@ def _ones(columns: np.ndarray, offsets: np.ndarray, width: int) -> sparse.csr_ar
 
 def cross(left: Bag, right: Bag) -> Bag:
     """Every feature of one with every feature of the other. A name is their two columns."""
-    first, second = left.most_frequent(MOST_CROSSED[0]), right.most_frequent(MOST_CROSSED[1])
+    most, sizes = np.array(MOST_CROSSED), np.diff([left.matrix.indptr, right.matrix.indptr]).T
+    while np.minimum(sizes, most).prod(1, np.int64).sum() > MOST_PAIRS and most.min() > 1:
+        most = most * 7 // 8
+    first, second = left.most_frequent(most[0]), right.most_frequent(most[1])
     rows = np.repeat(np.arange(first.shape[0]), np.diff(first.indptr))
     partners = second[rows]
     codes = np.repeat(first.indices.astype(np.int64), np.diff(partners.indptr)) * len(right.names)

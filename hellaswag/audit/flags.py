@@ -32,11 +32,21 @@ def association(
             for shares in (answers, truth):
                 shares[folds == fold] -= shares[folds == fold].mean(0)
         excess = (answers * truth).sum(1)
-    variance = float(np.square(np.bincount(groups, excess)).sum())
     # Where folds train on each other, every chance likeness of two examples counts twice.
-    variance *= 2 if len(np.unique(folds)) > 1 else 1
-    z = excess.sum() / math.sqrt(variance) if variance > 1e-12 else 0.0
-    return float(credits.mean() - excess.mean()), float(z)
+    doubled = 2 if len(np.unique(folds)) > 1 else 1
+    return float(credits.mean() - excess.mean()), _z(excess, groups, doubled)
+
+
+def _z(excess: np.ndarray, groups: np.ndarray, inflation: float) -> float:
+    """A t test by source, never surer than if every example stood alone, given as a z."""
+    from scipy.special import ndtri, stdtr
+
+    sizes = np.bincount(groups)
+    freedom = max(1.0, sizes.sum() ** 2 / np.square(sizes).sum() - 1)
+    by_source = np.square(np.bincount(groups, excess - excess.mean())).sum() * (1 + 1 / freedom)
+    variance = inflation * max(by_source, np.square(excess).sum())
+    t = excess.sum() / math.sqrt(variance) if variance > 1e-12 else 0.0
+    return math.copysign(ndtri(max(stdtr(freedom, -abs(t)), 1e-300)), t)
 
 
 def direction(

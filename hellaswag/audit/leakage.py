@@ -28,7 +28,7 @@ class Leak:
 def find_leakage(dataset: Dataset) -> list[Leak]:
     """A row for each thing that was looked for, found or not."""
     examples = sorted(dataset.examples, key=lambda example: example.split != TRAIN)
-    texts = [f"{e.left} {e.options[0 if dataset.classes else e.label or 0]}" for e in examples]
+    texts = [f"{e.left} {' / '.join(sorted(e.options))}" for e in examples]
     keys = [" ".join(words(text)) for text in texts]
 
     def leak(kind: str, found: dict[int, int], *, across: bool = True) -> Leak:
@@ -50,7 +50,8 @@ def find_leakage(dataset: Dataset) -> list[Leak]:
     if len({example.split for example in examples}) > 1:
         same = earlier(keys.__getitem__, _apart)
         near = {row: old for row, old in _near(examples, keys) if row not in same}
-        sources = earlier(lambda row: examples[row].source or examples[row].context, _apart)
+        sources = earlier(lambda row: examples[row].source, _apart)
+        contexts = earlier(lambda row: " ".join(words(examples[row].left)), _apart)
         topics = earlier(
             lambda row: examples[row].category,
             lambda new, old: bool(new.zero_shot) and old.split == TRAIN,
@@ -59,8 +60,13 @@ def find_leakage(dataset: Dataset) -> list[Leak]:
             leak("Duplicates across splits", same),
             leak("Near-duplicates across splits", near),
             leak("Sources in two splits", sources),
-            leak("Zero-shot items whose category is in training", topics),
+            leak(f"{'Premises' if dataset.classes else 'Contexts'} in two splits", contexts),
         ]
+        if dataset.classes:
+            hypotheses = earlier(lambda row: " ".join(words(examples[row].options[0])), _apart)
+            leaks.append(leak("Hypotheses in two splits", hypotheses))
+        else:
+            leaks.append(leak("Zero-shot items whose category is in training", topics))
     return leaks
 
 

@@ -10,6 +10,7 @@ from hellaswag.audit.features import Features, last_word
 from hellaswag.datasets import Dataset, Example
 from hellaswag.discriminators.features import tokens
 from hellaswag.seeds import derive_seed
+from hellaswag.text import spaced
 
 View = Callable[[Example], Example]
 
@@ -35,7 +36,7 @@ def _left_only(example: Example) -> Example:
 
 def _shuffled(example: Example) -> Example:
     def shuffle(text: str) -> str:
-        parts = text.split()
+        parts = spaced(text).split()
         return " ".join(random.Random(derive_seed(text)).sample(parts, len(parts)))
 
     return replace(example, options=tuple(map(shuffle, example.options)))

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from hellaswag.discriminators.base import Question
-from hellaswag.text import split_sentences
+from hellaswag.text import spaced, split_sentences
 
 HASH_SIZE = 2**18
 SURFACE_COLUMNS = 12
@@ -26,7 +26,7 @@ _PRONOUNS = (
 
 def tokens(text: str) -> list[str]:
     """Lower-cased words and punctuation marks."""
-    return _TOKEN.findall(text.lower())
+    return _TOKEN.findall(spaced(text.lower()))
 
 
 def bucket(feature: str, size: int = HASH_SIZE) -> int:

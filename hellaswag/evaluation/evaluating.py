@@ -39,6 +39,8 @@ def zero_shot(
 
     def score(number: int, requests: list[Request]) -> dict[str, np.ndarray]:
         sums = scorer.log_likelihoods(requests, portion(progress, number, len(asked)))
+        if tested.classes:  # by the character, "Neither" would win for being long
+            return {"acc": tested.table(sums)}
         letters = np.array([max(1, len(answer)) for _, answers in requests for answer in answers])
         return {"acc": tested.table(sums), "acc_norm": tested.table(sums / letters)}
 

@@ -13,6 +13,7 @@ from hellaswag.formats.predictions import read_predictions
 from hellaswag.formats.reading import Reader
 from hellaswag.formats.records import Record
 from hellaswag.formats.release import TEST_LABELS
+from hellaswag.seeds import derive_seed
 from hellaswag.splits import SHARES, TEST, VALIDATION
 
 MOST_CLASSES = 20
@@ -50,9 +51,12 @@ def read_dataset(
             f"{name}: item {alone} has no wrong ending. Build it first, or name a benchmark."
         )
     ids = Counter((example.split, example.id) for example in dataset.examples)
-    if max(ids.values()) > 1 or not all(example.id for example in dataset.examples):
-        return dataset.having(replace(e, id=str(row)) for row, e in enumerate(dataset.examples))
-    return dataset
+    if max(ids.values()) == 1 and all(example.id for example in dataset.examples):
+        return dataset
+    if any(example.id for example in dataset.examples):
+        note(f"{name}: some ids are missing or repeated, so examples go by their place, from 0.")
+    placed = zip(reader.positions(), dataset.examples, strict=False)
+    return dataset.having(replace(example, id=str(place)) for place, example in placed)
 
 
 def split_named(name: str) -> str:
@@ -65,6 +69,10 @@ def domain_of(domain: str, source: str) -> str:
 
 
 def _of_item(item: Record) -> Example:
+    if item.true_first:
+        true, *endings = item.endings
+        endings.insert(place := derive_seed(item.context, true) % len(item.endings), true)
+        item = replace(item, endings=tuple(endings), label=place)
     return Example(
         *(item.id, item.context, item.endings, item.label, item.source_id, item.opening),
         *(item.category, domain_of(item.domain, item.source_id), split_named(item.split)),

@@ -21,6 +21,8 @@ def read_predictions(path: Path, dataset: Dataset, name: str = "") -> list[int]:
     """In the dataset's order. Every item needs one, or leaving out the hard ones would pay."""
     examples = {example.id: example for example in dataset.examples}
     found: dict[str, int] = {}
+    if len(examples) < len(dataset):
+        raise FormatError(f"{dataset.name} uses one id in two splits. Score one split at a time.")
     try:
         for row in _rows(files.read_lines(path, files.detect_encoding(path)), list(examples)):
             try:

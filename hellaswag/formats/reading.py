@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -74,6 +74,10 @@ class Reader:
                     yield record
         except FormatError as error:
             raise FormatError(f"{self.name}: {error}") from None
+
+    def positions(self) -> Iterable[int]:
+        """In the whole file, of the items that the last pass gave."""
+        return itertools.count() if self._chosen is None else sorted(self._chosen)
 
     def _all(self) -> Iterator[Record | Pair]:
         self.skipped, count, standard = [], 0, choices.Choices(self.labels_from)

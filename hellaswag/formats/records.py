@@ -21,7 +21,7 @@ _HEADERS = cells.Headers(
     category=("category", "activity_label", "topic", "subject"),
     domain=("domain",),
     source_id=("source_id", "source", "document_id", "doc_id", "video_id"),
-    id=("ind",),
+    id=("ind", "id", "idx"),
     split=("split",),
     split_type=("split_type",),
 )
@@ -43,6 +43,7 @@ class Record:
     id: str = ""
     split: str = ""
     split_type: str = ""
+    true_first: bool = False  # the layout puts it there, and the order means nothing
 
     @property
     def source(self) -> str:
@@ -107,6 +108,7 @@ def parse(fields: dict[str, Any], ending_sentences: int) -> list[Record]:
     # In a few of HellaSwag's own items, the opening is all the context that there is.
     context = cells.text(found["context"], "context", optional=bool(base.opening))
     if "endings" in found:  # as `choices` has left them
+        base = replace(base, true_first="distractor0" in fields)
         endings = tuple(found["endings"])
         label = 0 if len(endings) == 1 else found["label"]
         names = {

@@ -18,7 +18,7 @@ from hellaswag.neural import devices, loading, word_networks
 from hellaswag.neural.training import label_loss, shuffled_batches
 from hellaswag.progress import Progress
 from hellaswag.seeds import derive_rng
-from hellaswag.text import words
+from hellaswag.text import spaced, words
 
 EPOCHS, BATCH, CHECK_EVERY = 10, 50, 100
 PATIENCE = 8  # checks without a gain
@@ -30,7 +30,7 @@ _TYPICAL_NORM = 3.0  # of word2vec's vectors, on whose dot products DeIsTe's wei
 
 def _words(text: str) -> list[str]:
     """Alphabetic ones, with their case."""
-    return re.findall(r"[^\W\d_]+", text) or ["."]
+    return re.findall(r"[^\W\d_]+", spaced(text)) or ["."]
 
 
 def _ngrams(text: str) -> list[str]:

@@ -62,8 +62,8 @@ def test_an_audit_of_the_project_leads_to_review_and_to_the_next_run(benchmark):
     assert "The strongest, endings-only" in page
     assert "has not started" in owner.post(address, {"most": 5}, follow=True).text
     start_validation(benchmark, plain(batch_size=2))
-    for sent in (5, 0):
-        assert f"{sent} item(s) went" in owner.post(address, {"most": 5}, follow=True).text
+    for sent in (2, 3):
+        assert f"{sent} item(s) went" in owner.post(address, {"most": sent}, follow=True).text
     assert {str(i.number) for i in reviews.queue(benchmark)} == set(
         Audit.objects.get().affected[:5]
     )
@@ -118,6 +118,8 @@ def test_predictions_meet_the_private_labels_and_a_reviewer_tags_the_misses(benc
         )
 
     assert "1 of the" in score(lines[1:]).text
+    unordered = {"subject": "project", "name": "M", "file": upload("mine.csv", "A")}
+    assert "fixed order" in owner.post(f"{START}predictions/", unordered).text
     assert not Evaluation.objects.exists()
     address, evaluation = score(lines).url, Evaluation.objects.get()
     assert evaluation.result["acc"] == pytest.approx(1 - 2 / len(test))

@@ -104,6 +104,24 @@ def test_a_shortcut_that_turns_around_in_the_test_set_is_flagged_below_chance():
     assert (by_name(found)["endings-only"].direction, len(found.tested)) == ("below", 150)
 
 
+def test_a_shortcut_is_found_among_few_sources_and_in_a_script_without_spaces():
+    dataset = planting.label_as_premise(pairs(300))
+    few = dataset.having(replace(e, source=str(int(e.id) % 12)) for e in dataset.examples)
+    assert "premise-only" in fired(audit(few))
+
+    def chinese(text):
+        return "".join(chr(0x4E00 + sum(word.encode())) for word in text.split())
+
+    planted = with_tell(items(150))
+    assert "endings-only" in fired(
+        audit(
+            planted.having(
+                replace(e, options=(*map(chinese, e.options),)) for e in planted.examples
+            )
+        )
+    )
+
+
 def test_a_flag_allows_for_the_number_of_probes():
     accuracy = Estimate(0.3, 0.27, 0.33, 1000)
     assert [flags.direction(accuracy, 0.25, 0.25, 3.0, n) for n in (1, 10)] == ["above", ""]
@@ -151,7 +169,7 @@ def test_duplicates_sources_and_zero_shot_categories_are_traced_across_splits():
         replace(test[1], category="Seen", zero_shot=True),
         *(first, second, replace(third, source="s"), *rest, rest[0]),
     ]
-    assert [leak.count for leak in find_leakage(items(0).having(examples))] == [1] * 5
+    assert [leak.count for leak in find_leakage(items(0).having(examples))] == [1] * 6
 
 
 def test_too_few_sources_or_no_labels_are_refused_with_the_cause():

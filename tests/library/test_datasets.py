@@ -73,8 +73,8 @@ def test_rte_is_read_and_its_labels_meet_snlis(file):
     ],
 )
 def test_swags_layouts_are_read(file, content, label):
-    (example,) = read_dataset(file(content)).examples
-    assert (example.left, example.options, example.label) == ("He runs. He", tuple("abc"), label)
+    (record,) = Reader(file(content))
+    assert [*record.to_json().values()][:3] == ["He runs. He", list("abc"), label]
 
 
 @pytest.mark.parametrize(
@@ -129,6 +129,16 @@ def test_predictions_read_the_same_in_every_layout(file, content):
 def test_predictions_must_answer_every_item_once(file, content, message):
     with pytest.raises(FormatError, match=message):
         read_predictions(file(content), items(3))
+
+
+def test_a_layout_that_puts_the_true_ending_first_is_shuffled_and_a_sample_keeps_its_places(file):
+    rows = [f"Scene {n}.,true,b,c" for n in range(30)]
+    path = file("\n".join(["startphrase,gold-ending,distractor-0,distractor-1", *rows]))
+    sample = read_dataset(path, limit=20)
+    assert set(sample.labels) == {0, 1, 2}
+    assert all(
+        (e.options[e.label], e.context) == ("true", f"Scene {e.id}.") for e in sample.examples
+    )
 
 
 def test_a_release_folder_brings_its_private_labels(tmp_path):

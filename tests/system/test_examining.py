@@ -66,6 +66,7 @@ def test_a_request_that_cannot_work_says_why(tmp_path, capsys, arguments, messag
 def test_from_an_audit_to_a_tagged_miss_in_the_browser(browser, tmp_path):
     product, dataset = Product(tmp_path), with_tell(items(100))
     product.run("import", saved(dataset, tmp_path), "--project", "demo")
+    product.run("export", "--project", "demo", "--unvalidated", "--out", tmp_path / "out")
     with product.serving() as server:
         page = new_page(browser, server.link)
         page.goto(f"{server.site}/projects/demo/audits/")
@@ -76,12 +77,7 @@ def test_from_an_audit_to_a_tagged_miss_in_the_browser(browser, tmp_path):
         press(page, "Evaluations")
         press(page, "Score predictions")
         page.get_by_label("The model's name").fill("Always A")
-        count = sum(
-            ",test," in line
-            for line in page.request.get(f"{server.site}/projects/demo/audits/1/items.csv")
-            .text()
-            .splitlines()
-        )
+        count = len((tmp_path / "out/data/test.jsonl").read_text().splitlines())
         (tmp_path / "a.lst").write_text("A\n" * count)
         page.get_by_label("File", exact=True).set_input_files(tmp_path / "a.lst")
         press(page, "Score the predictions")

@@ -11,11 +11,17 @@ from hellaswag import splits
 from hellaswag.screening import Prompt
 from hellaswag.verdicts import Verdict
 
+ABOUT = ("description", "sources", "licence", "authors", "homepage")  # for the card of a release
+
 
 class Project(models.Model):
     slug = models.SlugField(max_length=60, unique=True, allow_unicode=True)
     name = models.CharField(max_length=100)
-    description = models.TextField(blank=True)  # goes into the card of every release
+    description = models.TextField(blank=True)
+    sources = models.TextField(blank=True, help_text="Where the text is from, and who made it.")
+    licence = models.CharField(max_length=200, blank=True, help_text="Such as cc-by-4.0.")
+    authors = models.CharField(max_length=500, blank=True)
+    homepage = models.URLField(blank=True)
     seed = models.PositiveIntegerField(default=0)
     simulated = models.BooleanField(default=False)  # never reset
     created_at = models.DateTimeField(auto_now_add=True)

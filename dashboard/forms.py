@@ -9,7 +9,7 @@ from django import forms
 from django.conf import settings
 from django.core.files.uploadedfile import UploadedFile
 
-from corpus.models import Member
+from corpus.models import ABOUT, Member, Project
 from hellaswag import presets
 from hellaswag.formats.reading import Reader
 from hellaswag.settings import Settings
@@ -164,6 +164,20 @@ class BuildForm(forms.Form):
             rounds=data["rounds"],
             judges=not data["no_judges"],
         )
+
+
+class AboutForm(forms.ModelForm):  # type: ignore[type-arg]
+    homepage = forms.URLField(required=False, max_length=200, assume_scheme="https")
+
+    class Meta:
+        model = Project
+        fields = ABOUT
+        widgets = dict.fromkeys(("description", "sources"), forms.Textarea({"rows": 3}))
+
+    def save(self, commit: bool = True) -> Any:
+        """Only these fields, so that it never undoes a change that was made meanwhile."""
+        self.instance.save(update_fields=ABOUT)
+        return self.instance
 
 
 class MemberForm(forms.Form):

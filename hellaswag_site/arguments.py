@@ -194,10 +194,15 @@ def build_parser() -> Parser:
     command("retrain", "validating.retrain", "Retrain on approved items, and filter again.")
 
     export = command("export", "exporting.export", "Freeze a release, and write it to a folder.")
-    export.add_argument("--out", type=Path, required=True, metavar="DIR")
+    export.add_argument("--out", required=True, metavar="DIR", help="or s3://BUCKET/PREFIX")
+    export.add_argument("--also", type=_names, default=(), metavar="A,B", help="parquet, swag")
     export.add_argument("--unvalidated", action="store_true", help="include items not yet approved")
-    export.add_argument("--no-judges", action="store_true", help="skip the check by fresh judges")
+    export.add_argument("--no-judges", action="store_true", help="skip the judges and the audit")
     export.add_argument("--version", type=_whole(1), metavar="N", help="write an earlier release")
+
+    describe = command("describe", "exporting.describe", "Set what a release's card says of it.")
+    for name in ("description", "sources", "licence", "authors", "homepage"):
+        describe.add_argument(f"--{name}", metavar="TEXT")
 
     aggregate = command("aggregate", "files.aggregate", "Turn votes into labels.", project=False)
     aggregate.add_argument("file", type=Path, help="CSV or JSONL with item, worker and label")

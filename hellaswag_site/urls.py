@@ -31,6 +31,7 @@ _project = [
     path("validation/", actions.validation, name="validation"),
     path("validation/pause/", actions.pause, name="pause"),
     path("retrain/", actions.retrain, name="retrain"),
+    path("about/", actions.about, name="about"),
     path("releases/", actions.release, name="release"),
     path("releases/<int:version>/study/", actions.study, name="study"),
     path("releases/<int:version>/<slug:part>/", actions.download, name="download"),

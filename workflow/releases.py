@@ -6,7 +6,7 @@ import json
 import uuid
 import zipfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -15,21 +15,22 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import Max, QuerySet
 
+from annotation import disclosure
 from annotation.figures import validation_figures
 from annotation.models import Campaign
 from annotation.weighing import weigh_latest
-from corpus.models import Item, Lineup, Pool, Project, Split, State
+from corpus.models import ABOUT, Item, Lineup, Pool, Project, Split, State
 from filtering.judging import judge_job
 from filtering.models import Run
 from filtering.preflight import FEWEST_ITEMS, FEWEST_SOURCES
 from filtering.retraining import latest_run
 from hellaswag.batches import chunks
-from hellaswag.datasets import Dataset, Example
+from hellaswag.datasets import Dataset
 from hellaswag.errors import WorkbenchError
-from hellaswag.formats import archives
+from hellaswag.formats import archives, companions
 from hellaswag.formats.card import write_card
-from hellaswag.formats.datasets import domain_of, split_named
-from hellaswag.formats.release import TEST_LABELS, Entry, data_files
+from hellaswag.formats.datasets import dataset_of_rows
+from hellaswag.formats.release import TEST_LABELS, TEST_VOTES, Entry, data_files, rows_by_split
 from hellaswag.leaks import Exposure, find_leaks
 from hellaswag.seeds import derive_seed
 from hellaswag.verdicts import NEEDED_WRONG
@@ -47,8 +48,18 @@ def _eligible(project: Project, unvalidated: bool) -> QuerySet[Item]:
 
 
 @transaction.atomic
-def start_release(project: Project, *, unvalidated: bool = False, judges: bool = True) -> Job:
+def start_release(
+    project: Project,
+    *,
+    unvalidated: bool = False,
+    judges: bool = True,
+    formats: Collection[str] = (),
+) -> Job:
     """Start a release, or return the one with these options that is under way."""
+    if unknown := set(formats) - set(companions.OPTIONAL):
+        raise WorkbenchError(
+            f"There is no format '{min(unknown)}'. Choose from {', '.join(companions.OPTIONAL)}."
+        )
     if not _eligible(project, unvalidated).exists():
         raise WorkbenchError(
             f"'{project}' has no filtered items yet. Build it first."
@@ -57,6 +68,7 @@ def start_release(project: Project, *, unvalidated: bool = False, judges: bool =
             "items (--unvalidated)."
         )
     params = {"project": project.pk, "unvalidated": unvalidated, "judges": judges}
+    params["formats"] = sorted(set(formats))
     for job in Job.objects.filter(scope=project.scope, kind="release", status__in=ACTIVE):
         if job.params == params:
             return job
@@ -83,6 +95,7 @@ def _pin(context: Context, project: Project) -> Commit:
     pins = [[item.number, item.lineup_id] for item in items]
     run = latest_run(project, Run.Kind.FILTER)
     record = _record(project, items, run) | {"left_out_as_leaks": len(leaks)}
+    record |= {"formats": context.params.get("formats", []), "audited": context.params["judges"]}
     judged = bool(
         context.params["judges"]
         and run
@@ -106,6 +119,10 @@ def _record(project: Project, items: Sequence[Item], run: Run | None) -> dict[st
     return {
         "name": project.name,
         "description": project.description,
+        "about": {name: getattr(project, name) for name in ABOUT if name != "description"},
+        "task": companions.task_name(project.slug),
+        "canary": str(uuid.uuid5(uuid.NAMESPACE_OID, f"{project.slug} {project.created_at}")),
+        "pay": disclosure.pay(project),
         "simulated": project.simulated,
         "unvalidated": sum(item.state != State.APPROVED for item in items),
         "splits": {s: {"items": sizes[s], "zero_shot": zero_shot[s]} for s in Split.values},
@@ -138,15 +155,43 @@ def _entries(pins: Sequence[Sequence[int]]) -> list[Entry]:
     return entries
 
 
+def _audit(entries: Sequence[Entry], seed: int) -> list[dict[str, Any]] | None:
+    """Only the probes' figures, since examples and giveaway words would tell of test answers."""
+    from hellaswag.audit.auditing import audit  # scikit-learn is slow to import
+
+    rows, labels = rows_by_split(entries)
+    keys = {key["ind"]: key for key in map(json.loads, labels.splitlines())}
+    labelled = (row | keys.get(row["ind"], {}) for split in rows.values() for row in split)
+    try:
+        return [probe.to_json() for probe in audit(dataset_of_rows("", labelled), seed=seed).probes]
+    except WorkbenchError:  # too few items or sources, which the card says
+        return None
+
+
+def assemble(
+    record: dict[str, Any], entries: Sequence[Entry], votes: bytes, test_votes: bytes
+) -> tuple[dict[str, bytes], dict[str, bytes]]:
+    """The public files and the private ones. The same arguments give the same bytes."""
+    rows, labels = rows_by_split(entries)
+    public = data_files(rows) | companions.for_harnesses(rows, record["task"], record["version"])
+    for name in record["formats"]:
+        public |= companions.OPTIONAL[name](rows)
+    public["croissant.json"] = companions.croissant(record, rows, public)
+    public |= {"README.md": write_card(record).encode(), "votes.csv": votes}
+    return public, {TEST_LABELS: labels, TEST_VOTES: test_votes}
+
+
 def _freeze(context: Context, project: Project) -> Commit:
     context.announce("Writing the files", 0.95, 1)
     state = context.state
     version = project.releases.aggregate(last=Max("version", default=0))["last"] + 1
     findings = [finding for result in context.results() for finding in result["judges"]]
     record = state["record"] | {"version": version, "judges": findings}
-    public = data_files(_entries(state["pins"]))
-    private = {TEST_LABELS: public.pop(TEST_LABELS)}
-    public["README.md"] = write_card(record).encode()
+    record["date"] = context.job.created_at.date().isoformat()
+    entries = _entries(state["pins"])
+    record["audit"] = _audit(entries, context.job.seed) if record["audited"] else None
+    votes = disclosure.vote_tables(project, {entry.number for entry in entries})
+    public, private = assemble(record, entries, *votes)
     stored = {}
     for part, files in (("public", archives.with_checksums(public)), ("private", private)):
         data = archives.pack(files)
@@ -196,17 +241,6 @@ def labelled_rows(release: Release) -> list[dict[str, Any]]:
 
 
 def dataset_of(release: Release) -> Dataset:
-    """With its test labels, and the domains, for which HellaSwag's layout has no field."""
+    """With its test labels."""
     domains = dict(release.project.items.exclude(domain="").values_list("number", "domain"))
-    examples = [
-        Example(
-            *(str(row["ind"]), row["ctx_a"], tuple(row["endings"]), row["label"], row["source_id"]),
-            opening=row["ctx_b"],
-            category=row["activity_label"],
-            domain=domain_of(domains.get(row["ind"], ""), row["source_id"]),
-            split=split_named(row["split"]),
-            zero_shot=row["split_type"] == "zeroshot",
-        )
-        for row in labelled_rows(release)
-    ]
-    return Dataset(str(release), examples)
+    return dataset_of_rows(str(release), labelled_rows(release), domains)

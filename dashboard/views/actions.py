@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from corpus.models import Project
-from dashboard.forms import BuildForm
+from dashboard.forms import AboutForm, BuildForm
 from dashboard.quality_forms import PolicyForm
 from dashboard.views.access import for_owner
 from dashboard.views.downloads import attachment
@@ -67,10 +67,22 @@ def retrain(_request: HttpRequest, project: Project) -> HttpResponse:
     return redirect(project)
 
 
+@for_owner
+def about(request: HttpRequest, project: Project) -> HttpResponse:
+    form = AboutForm(request.POST or None, instance=project)
+    if form.is_valid():
+        form.save()
+        messages.success(request, "The next release will say so.")
+        return redirect(project)
+    return render(request, "dashboard/about.html", {"project": project, "form": form})
+
+
 @require_POST
 @for_owner
 def release(request: HttpRequest, project: Project) -> HttpResponse:
-    start_release(project, unvalidated="unvalidated" in request.POST)
+    start_release(
+        project, unvalidated="unvalidated" in request.POST, formats=request.POST.getlist("format")
+    )
     messages.success(
         request, "The release will appear below. If nothing has changed, the last one stands."
     )

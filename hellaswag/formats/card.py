@@ -5,9 +5,10 @@ import re
 from pathlib import PurePath
 from typing import Any
 
+from hellaswag import money
 from hellaswag.findings import Finding
 from hellaswag.formats.release import TEST_LABELS
-from hellaswag.splits import SHARES
+from hellaswag.splits import SHARES, VALIDATION
 from hellaswag.stats import Estimate
 from hellaswag.votes.agreement import describe_agreement
 
@@ -20,10 +21,14 @@ def write_card(record: dict[str, Any]) -> str:
         _plain(record["description"]),
         "Each item has a context and four endings, of which one is the real continuation. "
         "It was made with HellaSwag Workbench, after Zellers et al. (2019).",
+        *_origin(record),
         *_splits(record),
+        *_use(record),
         *_making(record),
         *_judges(record),
+        *_audit(record),
         *_validation(record),
+        *_limits(record),
     ]
     return "\n\n".join(section for section in sections if section) + "\n"
 
@@ -39,10 +44,12 @@ def _model(name: str, revision: str | None = None) -> str:
 
 
 def _front_matter(record: dict[str, Any]) -> str:
+    licence = record["about"]["licence"]
     return "\n".join(
         [
             "---",
             f"pretty_name: {json.dumps(record['name'])}",
+            *[f"license: {json.dumps(licence.lower())}"] * bool(re.fullmatch(r"[\w.-]+", licence)),
             "task_categories:\n- multiple-choice",
             "configs:\n- config_name: default\n  data_files:",
             *(
@@ -67,6 +74,61 @@ def _warnings(record: dict[str, Any]) -> list[str]:
     return warnings
 
 
+def _origin(record: dict[str, Any]) -> list[str]:
+    about = record["about"]
+    lines = [
+        f"- {name.capitalize()}: {_plain(about[name]) or 'not stated'}"
+        for name in ("sources", "licence", "authors", "homepage")
+    ]
+    return ["## Origin", "\n".join([*lines, f"- Released: {record['date']}"])]
+
+
+def _use(record: dict[str, Any]) -> list[str]:
+    if not record["splits"][VALIDATION]["items"]:
+        return []
+    return [
+        "## Use",
+        'From this folder, `datasets.load_dataset(".")` loads it. lm-evaluation-harness scores '
+        "the validation split:",
+        f"```sh\nlm_eval --include_path harness --tasks {record['task']} --model hf "
+        "--model_args pretrained=MODEL\n```",
+        "`inspect/validation.jsonl` is for Inspect AI's `json_dataset`. A model answers there by "
+        "letter, so its scores are not comparable with the harness's.",
+    ]
+
+
+def _audit(record: dict[str, Any]) -> list[str]:
+    if not record["audit"]:
+        return ["## Shortcuts", "None was looked for: the audit was skipped, or had too few items."]
+    findings = {"above": "**Shortcut**", "below": "**Below chance**", "": "Not flagged"}
+    rows = [
+        f"| {p['reads']} | {Estimate(p['accuracy'], p['low'], p['high'], p['items'])} "
+        f"| {findings[p['direction']]} |"
+        for p in record["audit"]
+    ]
+    return [
+        "## Shortcuts",
+        "Linear probes were cross-validated by source. Only these shortcuts were looked for.",
+        "\n".join(["| The probe reads | Accuracy | Finding |", "|---|---|---|", *rows]),
+    ]
+
+
+def _limits(record: dict[str, Any]) -> list[str]:
+    return [
+        "## Limits",
+        "Some wrong endings may be plausible, and some true ones not. The items carry the topics "
+        "and the biases of their source text, and a model that trained on that text may remember "
+        "the true endings.",
+        f"Please keep it out of training data. Its canary string is {record['canary']}.",
+    ]
+
+
+def _pay(crowd: dict[str, Any]) -> str:
+    paid, hourly = (money.show(crowd[key] or 0, crowd["currency"]) for key in ("paid", "hourly"))
+    wage = f", {hourly} an hour at the median time" if crowd["hourly"] else ""
+    return f"- Paid on {crowd['crowd']}: {paid} for {crowd['sittings']:,} sitting(s){wage}"
+
+
 def _splits(record: dict[str, Any]) -> list[str]:
     rows = [
         f"| {split} | {size['items']:,} | {size['zero_shot']:,} |"
@@ -79,7 +141,7 @@ def _splits(record: dict[str, Any]) -> list[str]:
         "Splits go by source. Zero-shot items come from categories that the training split lacks. "
         f"{record['left_out_as_leaks']:,} validation and test items were left out because their "
         "true ending stands in another item's context. Answer positions are balanced in each "
-        f"split. The test labels are kept apart, in `{TEST_LABELS}`: do not publish that file.",
+        f"split. The test labels are kept apart, in `{TEST_LABELS}`: do not publish that folder.",
     ]
 
 
@@ -149,6 +211,8 @@ def _validation(record: dict[str, Any]) -> list[str]:
     )
     for stored in figures["rating_agreement"][:1]:
         lines.append(f"- Agreement on {kind}ratings: {describe_agreement(stored)}")
+    lines += map(_pay, record["pay"])
+    lines += ["- No pay went through HellaSwag Workbench"] * (not kind and not record["pay"])
     optional = {
         "excluded_annotators": "annotator(s) were excluded, and their votes are not counted",
         "flagged_annotators": "annotator(s) are flagged as careless, and their votes still count",
@@ -164,6 +228,7 @@ def _validation(record: dict[str, Any]) -> list[str]:
     return [
         "## Validation",
         "\n".join(lines),
-        "These votes selected the items, so their agreement is not human accuracy. That is "
-        "measured on a frozen release, and so is never part of this card.",
+        "`votes.csv` has the votes, except on test items. They selected the items, so their "
+        "agreement is not human accuracy. That is measured on a frozen release, and so is never "
+        "part of this card.",
     ]

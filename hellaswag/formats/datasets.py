@@ -1,7 +1,7 @@
 """Read a file, or an exported release, for an audit or an evaluation."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -59,7 +59,7 @@ def read_dataset(
     return dataset.having(replace(example, id=str(place)) for place, example in placed)
 
 
-def split_named(name: str) -> str:
+def _split(name: str) -> str:
     return _SPLITS.get(name.lower(), name.lower())
 
 
@@ -75,9 +75,27 @@ def _of_item(item: Record) -> Example:
         item = replace(item, endings=tuple(endings), label=place)
     return Example(
         *(item.id, item.context, item.endings, item.label, item.source_id, item.opening),
-        *(item.category, domain_of(item.domain, item.source_id), split_named(item.split)),
+        *(item.category, domain_of(item.domain, item.source_id), _split(item.split)),
         _ZERO_SHOT.get(item.split_type.lower()),
     )
+
+
+def dataset_of_rows(
+    name: str, rows: Iterable[Mapping[str, Any]], domains: Mapping[int, str] = {}
+) -> Dataset:
+    """Of a release's own rows. HellaSwag's layout has no field for their domains."""
+    examples = [
+        Example(
+            *(str(row["ind"]), row["ctx_a"], tuple(row["endings"]), row["label"], row["source_id"]),
+            opening=row["ctx_b"],
+            category=row["activity_label"],
+            domain=domain_of(domains.get(row["ind"], ""), row["source_id"]),
+            split=_split(row["split"]),
+            zero_shot=_ZERO_SHOT[row["split_type"]],
+        )
+        for row in rows
+    ]
+    return Dataset(name, examples)
 
 
 def _of_pairs(name: str, pairs: list[Pair]) -> Dataset:
@@ -93,7 +111,7 @@ def _of_pairs(name: str, pairs: list[Pair]) -> Dataset:
             p.source_id,
             category=p.category,
             domain=p.domain,
-            split=split_named(p.split),
+            split=_split(p.split),
         )
         for p in pairs
     ]

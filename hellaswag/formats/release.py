@@ -12,6 +12,8 @@ from hellaswag.screening import Prompt
 from hellaswag.splits import SHARES, TEST, VALIDATION
 
 TEST_LABELS = "private/test_labels.jsonl"
+TEST_VOTES = "private/test_votes.csv"
+Rows = dict[str, list[dict[str, Any]]]  # by split
 
 
 @dataclass(frozen=True)
@@ -24,15 +26,14 @@ class Entry:
     source_id: str
 
 
-def data_files(entries: Sequence[Entry]) -> dict[str, bytes]:
-    """The three splits and the test labels, by path. The same entries give the same bytes."""
-    files = {}
-    for split in SHARES:
-        rows = _rows([entry for entry in entries if entry.split == split])
-        if split == TEST:
-            files[TEST_LABELS] = _jsonl([{"ind": r["ind"], "label": r.pop("label")} for r in rows])
-        files[f"data/{split}.jsonl"] = _jsonl(rows)
-    return files
+def rows_by_split(entries: Sequence[Entry]) -> tuple[Rows, bytes]:
+    """The public rows, and the file of test labels. The same entries give the same of both."""
+    rows = {split: _rows([entry for entry in entries if entry.split == split]) for split in SHARES}
+    return rows, jsonl([{"ind": row["ind"], "label": row.pop("label")} for row in rows[TEST]])
+
+
+def data_files(rows: Rows) -> dict[str, bytes]:
+    return {f"data/{split}.jsonl": jsonl(rows[split]) for split in rows}
 
 
 def _rows(entries: Sequence[Entry]) -> list[dict[str, Any]]:
@@ -61,5 +62,5 @@ def _rows(entries: Sequence[Entry]) -> list[dict[str, Any]]:
     return rows
 
 
-def _jsonl(rows: Sequence[dict[str, Any]]) -> bytes:
+def jsonl(rows: Sequence[dict[str, Any]]) -> bytes:
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()

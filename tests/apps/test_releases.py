@@ -1,15 +1,21 @@
+import csv
 import io
 import json
 import zipfile
 
 import pytest
 from django.core.files.storage import default_storage
+from django.db.models import Value
+from django.db.models.functions import Concat
 
+from annotation.models import Vote
 from hellaswag.errors import WorkbenchError
+from hellaswag.formats import archives
+from hellaswag.formats.reading import Reader
 from jobs.runner import run_job
-from tests.apps.helpers import build, finished, person, plain, vote
+from tests.apps.helpers import build, finished, person, plain, signed_in, vote
 from workflow.loop import Policy, start_validation
-from workflow.releases import read_archive, start_release
+from workflow.releases import labelled_rows, read_archive, start_release
 from workflow.simulation import simulate
 
 ALONE = plain(1, allow_repeats=True, retrain_every=None)
@@ -105,3 +111,54 @@ def test_a_damaged_archive_is_not_handed_out(project):
         file.write(b"x")
     with pytest.raises(WorkbenchError, match="missing or damaged"):
         read_archive(frozen, "public")
+
+
+def test_every_companion_holds_the_same_items_and_no_public_file_a_test_answer(project, tmp_path):
+    project.items.update(context=Concat(Value("=1+"), "context"))
+    simulate(project, Policy(), finished)
+    frozen = release(project, formats=["swag", "parquet"])
+    archives.unpack([read_archive(frozen, part) for part in ("public", "private")], tmp_path)
+
+    def read(name):
+        return [(r.context.lstrip("'"), r.endings, r.label) for r in Reader(tmp_path / name)]
+
+    def table(name):
+        return list(csv.DictReader((tmp_path / name).read_text().splitlines()))
+
+    for split in ("validation", "test"):
+        assert (
+            read(f"data/{split}.jsonl")
+            == read(f"parquet/{split}.parquet")
+            == read(f"swag/{split}.csv")
+        )
+    assert {row["sent1"][:2] for row in table("swag/train.csv")} == {"'="}
+    answers = [endings[label] for _, endings, label in read("data/validation.jsonl")]
+    assert [endings[label] for _, endings, label in read("harness/validation.jsonl")] == answers
+    samples = map(json.loads, (tmp_path / "inspect/validation.jsonl").read_text().splitlines())
+    assert [sample["choices"]["ABCD".index(sample["target"])] for sample in samples] == answers
+    test = {row["ind"] for row in labelled_rows(frozen) if row["split"] == "test"}
+    public, private = table("votes.csv"), table("private/test_votes.csv")
+    assert {int(row["ind"]) for row in private} == test
+    assert test.isdisjoint(int(row["ind"]) for row in public)
+    counted = [r for r in public + private if (r["standing"], r["pick"]) == ("counted", "best")]
+    votes = Vote.objects.filter(showing__item__state="approved", standing="counted")
+    assert (len(counted), sum(int(r["is_true"]) for r in counted)) == (
+        votes.exclude(best=None).count(),
+        votes.filter(best=0).count(),
+    )
+    assert "| the endings alone |" in (tmp_path / "README.md").read_text()
+
+
+def test_a_release_made_again_has_the_same_bytes_and_a_new_licence_makes_a_new_one(project):
+    first = release(project, unvalidated=True, formats=["parquet"])
+    project.releases.all().delete()
+    assert (
+        release(project, unvalidated=True, formats=["parquet"]).public_sha256 == first.public_sha256
+    )
+    signed_in(project, "owner").post(
+        "/projects/demo/about/", {"licence": "CC-BY-4.0", "authors": "<b>"}
+    )
+    second = files(release(project, unvalidated=True))
+    assert 'license: "cc-by-4.0"' in second["README.md"]
+    assert "- Authors: \\<b\\>" in second["README.md"]
+    assert json.loads(second["croissant.json"])["license"] == "CC-BY-4.0"

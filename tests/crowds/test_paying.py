@@ -2,6 +2,7 @@ import uuid
 
 import pytest
 
+from annotation import disclosure
 from annotation.crowds import budgets, decisions, erasing, recruitments
 from annotation.crowds.reconciling import reconcile, start_due_reconciliations
 from annotation.crowds.standins.server import Fault
@@ -241,6 +242,8 @@ def test_a_low_wage_is_topped_up_to_the_minimum_once(study):
     study.reconcile(2)
     assert study.ledger()[3:] == [("bonus", each)] * 3
     assert budgets.wage(study.recruitment).hourly == wage.minimum
+    (told,) = disclosure.pay(study.project)
+    assert (told["paid"], told["sittings"], told["hourly"]) == (450 + 3 * each, 3, wage.minimum)
 
 
 @on("prolific")

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hellaswag.errors import WorkbenchError
-from hellaswag.formats import archives
-from hellaswag.formats.release import TEST_LABELS, Entry, data_files
+from hellaswag.formats import archives, release
+from hellaswag.formats.release import TEST_LABELS, Entry
 from hellaswag.screening import Prompt
 from tests.support.properties import seeded
 
@@ -17,6 +17,11 @@ def entries(count, split, true="true"):
         Entry(n, Prompt(f"Context {n}.", f"{true} {n}"), ("x", "y", "z"), split, False, f"s{n}")
         for n in range(count)
     ]
+
+
+def data_files(entries):
+    rows, labels = release.rows_by_split(entries)
+    return release.data_files(rows) | {TEST_LABELS: labels}
 
 
 def parsed(data):
@@ -42,8 +47,9 @@ def test_test_labels_are_apart_and_cannot_be_rederived_without_the_answers():
 
 
 def test_unpacking_replaces_an_earlier_release_but_not_an_edited_file(tmp_path):
-    for text in (b"one", b"two"):
-        archives.unpack([archives.pack(archives.with_checksums({"README.md": text}))], tmp_path)
+    for files in ({"README.md": b"one", "swag/train.csv": b"old"}, {"README.md": b"two"}):
+        archives.unpack([archives.pack(archives.with_checksums(files))], tmp_path)
+    assert not (tmp_path / "swag/train.csv").exists()
     assert (tmp_path / "README.md").read_text() == "two"
     (tmp_path / "README.md").write_text("mine")
     with pytest.raises(WorkbenchError, match="would overwrite"):

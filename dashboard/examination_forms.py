@@ -40,7 +40,7 @@ class ExaminationForm(forms.Form):
     def snapshot(self, field: str = "subject") -> Snapshot:
         return snapshot_for(self.project, self.cleaned_data[field])
 
-    def other(self) -> Snapshot | None:
+    def other_snapshot(self) -> Snapshot | None:
         return self.snapshot("other") if self.cleaned_data["other"] else None
 
     def start(self) -> Audit | Evaluation | Transfer | None:
@@ -75,7 +75,7 @@ class AuditForm(ExaminationForm):
 
     def start(self) -> Audit:
         return examining.start_audit(
-            self.snapshot(), self.other(), encoder=self.cleaned_data["model"]
+            self.snapshot(), self.other_snapshot(), encoder=self.cleaned_data["model"]
         )
 
 
@@ -126,7 +126,7 @@ class TrainingForm(_BaselineForm):
     field_order = ("subject", "other")
 
     def start(self) -> Evaluation:
-        return examining.start_training(self.snapshot(), self.baseline(), self.other())
+        return examining.start_training(self.snapshot(), self.baseline(), self.other_snapshot())
 
 
 class TransferForm(_BaselineForm):

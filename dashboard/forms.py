@@ -22,7 +22,7 @@ def names_a_folder(model: str) -> bool:
 
 
 @contextmanager
-def on_disk(upload: UploadedFile) -> Iterator[Path]:
+def on_disk(upload: "UploadedFile[bytes]") -> Iterator[Path]:
     with NamedTemporaryFile() as copy:
         for chunk in upload.chunks():
             copy.write(chunk)

@@ -67,8 +67,12 @@ def start_release(
             else f"'{project}' has no approved items yet. Validate some, or export unvalidated "
             "items (--unvalidated)."
         )
-    params = {"project": project.pk, "unvalidated": unvalidated, "judges": judges}
-    params["formats"] = sorted(set(formats))
+    params = {
+        "project": project.pk,
+        "unvalidated": unvalidated,
+        "judges": judges,
+        "formats": sorted(set(formats)),
+    }
     for job in Job.objects.filter(scope=project.scope, kind="release", status__in=ACTIVE):
         if job.params == params:
             return job

@@ -95,7 +95,12 @@ def top_up(recruitment: Recruitment, agreed: int, by: User) -> None:
 
 
 def _add_bonus(
-    recruitment: Recruitment, sitting_id: int, kind: Kind, amount: int, reason: str, **extra: UUID
+    recruitment: Recruitment,
+    sitting_id: int,
+    kind: Payment.Kind,
+    amount: int,
+    reason: str,
+    **extra: UUID,
 ) -> None:
     worker = people.locked(Annotator.objects.all()).get(sittings=sitting_id)
     sitting = recruitment.sittings.get(pk=sitting_id)

@@ -115,7 +115,7 @@ class Prolific(Platform):
         def cost(places: int) -> int:
             body = {"reward": reward, "total_available_places": places}
             reply = api.body_of(api.send("study-cost-calculator", body, harmless=True))
-            return math.ceil(reply["total_cost"] / places)
+            return math.ceil(float(reply["total_cost"]) / places)
 
         funds = api.get(f"workspaces/{settings.PROLIFIC_WORKSPACE}/balance")
         # Fees may be rounded for each place or on the total, and the budget needs the worse.

@@ -34,7 +34,7 @@ def allow_framing(
             hosts = " ".join(settings.MTURK_SUBMIT_HOSTS)
             # Its pages are on other hosts than the one that takes the form.
             hosts += " https://*.mturk.com" if ".mturk.com" in hosts else ""
-            response.xframe_options_exempt = True  # type: ignore[attr-defined]
+            response.xframe_options_exempt = True
             response["Content-Security-Policy"] = (
                 f"default-src 'self'; frame-ancestors 'self' {hosts}; form-action 'self' {hosts}"
             )

@@ -99,8 +99,13 @@ class _Counter:
             owner = self._features.owners[row]
             example, at = self._features.dataset.examples[owner], (column, label)
             return Cue(
-                *(words(column), self._classes[label], int(counts[column, 0])),
-                *(float(figure[at]) for figure in (shares, expected, pmi, z)),
+                words=words(column),
+                label=self._classes[label],
+                count=int(counts[column, 0]),
+                share=float(shares[at]),
+                expected=float(expected[at]),
+                pmi=float(pmi[at]),
+                z=float(z[at]),
                 significant=bool(z[at] >= critical),
                 context=example.left,
                 option=example.options[row - self._features.starts[owner]],

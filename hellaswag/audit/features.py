@@ -196,7 +196,7 @@ def _binned(values: np.ndarray) -> np.ndarray:
     """The value and steps at its quantiles, so that a linear model can prefer the middle."""
     edges = np.quantile(values, np.arange(1, _STEPS + 1) / (_STEPS + 1))
     standard = (values - values.mean()) / max(float(values.std()), 1e-6)
-    return np.column_stack([standard, values[:, None] > edges]) / 4
+    return np.column_stack([standard / 4, (values[:, None] > edges) / 4])
 
 
 def joined(*parts: np.ndarray | sparse.csr_array) -> sparse.csr_array:

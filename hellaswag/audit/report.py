@@ -15,11 +15,18 @@ _TEMPLATES = Environment(
     trim_blocks=True,
 )
 _TEMPLATES.globals |= {"PREDICTABLE": PREDICTABLE, "FALSE_ALARMS": FALSE_ALARMS}
-_TEMPLATES.filters |= {
-    "percent": lambda share, digits=1: f"{share:.{digits}%}",
-    "count": lambda number: f"{number:,}",
-    "estimate": lambda d: Estimate(d.get("accuracy", d.get("value")), d["low"], d["high"], 0),
-}
+
+
+def _percent(share: float, digits: int = 1) -> str:
+    return f"{share:.{digits}%}"
+
+
+def _estimate(figures: Mapping[str, Any]) -> Estimate:
+    value = figures["accuracy" if "accuracy" in figures else "value"]
+    return Estimate(value, figures["low"], figures["high"], figures["items"])
+
+
+_TEMPLATES.filters |= {"percent": _percent, "count": "{:,}".format, "estimate": _estimate}
 
 
 def render_page(audit: Mapping[str, Any]) -> str:

@@ -33,7 +33,7 @@ class Outcome:
 
     def to_json(self) -> dict[str, Any]:
         fields = asdict(self)
-        estimate = fields.pop("accuracy")
+        estimate: dict[str, Any] = fields.pop("accuracy")
         return fields | {"accuracy": estimate.pop("value"), "flagged": self.flagged} | estimate
 
 

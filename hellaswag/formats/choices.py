@@ -59,7 +59,7 @@ class Choices:
         found = _HEADERS.pick(fields)
         question, listed, label = (found.get(name) for name in ("question", "listed", "label"))
         if isinstance(question, dict):  # as in ARC
-            question, listed = question.get("stem"), question.get("choices")
+            listed, question = question.get("choices"), question.get("stem")
         is_copa = "premise" in fields and isinstance(question, str) and question in _COPA
         if "distractor0" in fields:  # SWAG's full layout, whose true ending is first
             columns, label = ["goldending", *(f"distractor{n}" for n in range(9))], "A"
@@ -67,7 +67,8 @@ class Choices:
             columns = _run_in(fields) if listed is None else []
         endings, keys = _endings([fields.get(name) for name in columns] if columns else listed)
         is_known = is_copa or not _COUNT_FROM_ZERO.isdisjoint(fields)
-        standard = {"endings": endings, "label": self._position(label, endings, keys, is_known)}
+        position = self._position(label, endings, keys, is_known)
+        standard: dict[str, Any] = {"endings": endings, "label": position}
         if "own" not in found:
             parts = found.get("passage"), _COPA[str(question)] if is_copa else question
             standard["context"] = " ".join(cells.text(p, "context", optional=True) for p in parts)

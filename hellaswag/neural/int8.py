@@ -7,6 +7,7 @@ score depend on its neighbours. Here each token has its own.
 import functools
 import platform
 import threading
+from typing import Any
 
 import torch
 from torch import nn
@@ -40,7 +41,8 @@ def convert(model: nn.Module) -> None:
             if type(child) is nn.Linear:
                 setattr(module, name, _Linear(child.weight, child.bias, inputs))
             elif type(child) is Conv1D:  # GPT-2's linear layer, stored transposed
-                setattr(module, name, _Linear(child.weight.T, child.bias, inputs))
+                layer: Any = child
+                setattr(module, name, _Linear(layer.weight.T, layer.bias, inputs))
 
 
 class _Inputs(threading.local):

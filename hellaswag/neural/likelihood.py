@@ -68,7 +68,8 @@ class Scorer:
 
     @torch.inference_mode()
     def _score(self, rows: Sequence[Row]) -> list[list[float]]:
-        tokens, positions, owners, reads, targets = [], [], [], [], []
+        tokens, positions, owners, reads = [], [], [], []
+        targets = [token for row in rows for ending in row.endings for token in ending]
         for number, row in enumerate(rows):
             size = len(row.context)
             tokens.append(list(row.context))
@@ -78,7 +79,6 @@ class Scorer:
                 inputs, start = ending[:-1], len(tokens[-1])  # its last token predicts nothing
                 columns = [size - 1, *range(start, start + len(inputs))][: len(ending)]
                 reads += [(number, column) for column in columns]
-                targets += ending
                 tokens[-1] += inputs
                 positions[-1] += range(size, size + len(inputs))
                 owners[-1] += [place] * len(inputs)

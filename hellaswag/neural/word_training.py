@@ -62,7 +62,7 @@ class _Encoded:
     @torch.inference_mode()
     def table(self, network: nn.Module) -> np.ndarray:
         network.eval()
-        order, scores = np.argsort(self.lengths, kind="stable"), {}
+        order, scores = np.argsort(self.lengths, kind="stable"), dict[int, torch.Tensor]()
         for rows in np.array_split(order, -(-len(order) // BATCH)):
             flat = self.logits(network, rows.tolist()).flatten().cpu()
             scores |= dict(zip(rows, flat.split(self.dataset.sizes[rows].tolist()), strict=True))
@@ -81,7 +81,7 @@ def _embedding(baseline: Baseline, vocabulary: list[str]) -> nn.Embedding:
     else:
         table = _from_model(baseline.model or DEFAULT_MODEL, vocabulary)
     padded = nn.functional.pad(table, (0, 0, 1, 0))
-    return nn.Embedding(*padded.shape, padding_idx=0, sparse=True, _weight=padded)
+    return nn.Embedding(len(padded), padded.shape[1], padding_idx=0, sparse=True, _weight=padded)
 
 
 def _from_model(name: str, vocabulary: list[str]) -> torch.Tensor:

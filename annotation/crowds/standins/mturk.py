@@ -179,7 +179,7 @@ class MTurkStandIn(StandIn):
     def _createqualificationtype(self, given: Json) -> Json:
         names = [known["Name"] for known in self.qualifications.values()]
         require(given["Name"] not in names, "You have already created one with this name.")
-        made = given | {"QualificationTypeId": _new_id(), "holders": []}
+        made: Json = given | {"QualificationTypeId": _new_id(), "holders": []}
         self.qualifications[made["QualificationTypeId"]] = made
         return {"QualificationType": made}
 

@@ -244,7 +244,7 @@ class ProlificStandIn(StandIn):
 
     def _subscribe(self, given: Json, _id: str) -> Response:
         require(urlsplit(given["target_url"]).hostname == "127.0.0.1", "It calls loopback only.")
-        row = given | {"id": _new_id(), "is_enabled": False}
+        row: Json = given | {"id": _new_id(), "is_enabled": False}
         self.subscriptions[row["id"]] = row
         return as_json(row, 201, {"X-Hook-Secret": row["id"][::-1]})
 
@@ -283,7 +283,7 @@ class ProlificStandIn(StandIn):
             mine = sum(s["participant"] == worker and s["study_id"] == pk for s in rows)
             most = study.get("submissions_config", {}).get("max_submissions_per_participant", 1)
             has_room = len(self._taken(pk)) < study["total_available_places"]
-            return study["status"] == "ACTIVE" and has_room and (most < 0 or mine < most)
+            return bool(study["status"] == "ACTIVE" and has_room and (most < 0 or mine < most))
 
         return [study for pk, study in self.studies.items() if may_take(pk)]
 

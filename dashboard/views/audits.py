@@ -15,6 +15,7 @@ from dashboard.views.downloads import attachment
 from dashboard.views.examining import waiting
 from filtering import snapshots
 from filtering.models import Snapshot
+from filtering.rounds import filterable
 from hellaswag.audit.report import render_findings, render_page
 from hellaswag.errors import WorkbenchError
 from workflow.subjects import send_to_review
@@ -48,7 +49,7 @@ def audit(request: HttpRequest, project: Project, audit_id: int) -> HttpResponse
         "findings": mark_safe(render_findings(record.result)),  # the library escapes it
         "is_ours": record.snapshot.origin != Snapshot.Origin.FILE,
         "most": min(50, len(record.affected)),
-        "remedy": _remedy(record.result["probes"]),
+        "remedy": filterable(project).exists() and _remedy(record.result["probes"]),
     }
     return render(request, "dashboard/audit.html", context)
 

@@ -88,8 +88,8 @@ def _use(record: dict[str, Any]) -> list[str]:
         return []
     return [
         "## Use",
-        'From this folder, `datasets.load_dataset(".")` loads it. lm-evaluation-harness scores '
-        "the validation split:",
+        "`datasets.load_dataset` takes this folder's path. From inside it, lm-evaluation-harness "
+        "scores the validation split:",
         f"```sh\nlm_eval --include_path harness --tasks {record['task']} --model hf "
         "--model_args pretrained=MODEL\n```",
         "`inspect/validation.jsonl` is for Inspect AI's `json_dataset`. A model answers there by "

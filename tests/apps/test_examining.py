@@ -1,5 +1,6 @@
 """Audits and evaluations, through their pages."""
 
+import html
 import json
 import re
 
@@ -8,7 +9,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from annotation import reviews
-from corpus.models import Project
+from corpus.models import Lineup, Project
 from filtering import examining, snapshots
 from filtering.models import Audit, Evaluation
 from hellaswag.audit import aflite
@@ -67,8 +68,10 @@ def test_an_audit_of_the_project_leads_to_review_and_to_the_next_run(benchmark):
     assert {str(i.number) for i in reviews.queue(benchmark)} == set(
         Audit.objects.get().affected[:5]
     )
-    build = owner.get(re.search(r'href="([^"]+build/\?[^"]+)"', page)[1].replace("&amp;", "&"))
-    assert "ngrams" in build.context["form"]["also"].value()
+    assert "Filter again" not in page  # a benchmark's own endings are left alone
+    Lineup.objects.update(cause="filter")
+    link = re.search(r'href="([^"]+build/\?[^"]+)"', owner.get(address).text)[1]
+    assert "ngrams" in owner.get(html.unescape(link)).context["form"]["also"].value()
     assert len(owner.get(f"{address}items.csv").text.splitlines()) == 101
     assert owner.get(f"{address}report.html").text.startswith("<!doctype")
     assert owner.get(f"{address}other").status_code == 404

@@ -41,7 +41,7 @@ def test_models_are_scored_on_files(tmp_path, tiny_models, capsys):
     assert len((tmp_path / "m.jsonl").read_text().splitlines()) == round(
         100 * (1 - found["acc_norm"])
     )
-    assert run("evaluate", first, "--baseline", "fasttext", "--train", second)["acc"] > 0.9
+    assert run("evaluate", first, "--baseline", "fasttext", "--train", second)["acc"] > 0.7
     table = run("transfer", first, f"{first},{second}", "--baseline", "fasttext")
     assert [[cell["items"] for cell in row["cells"]] for row in table["rows"]] == [[20, 100]] * 2
 

@@ -44,7 +44,7 @@ def is_header(names: set[str]) -> bool:
 
 def unnamed_columns(row: list[str]) -> tuple[str, ...] | None:
     """MMLU has no header, and is known by its shape."""
-    return _MMLU if len(row) == len(_MMLU) and row[-1].strip() in tuple("ABCD") else None
+    return _MMLU if len(row) == len(_MMLU) and row[-1].strip().upper() in tuple("ABCD") else None
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 from hellaswag.formats import cells
 
@@ -53,7 +54,9 @@ def unnamed_columns(row: list[str]) -> tuple[str, ...] | None:
 
 
 def class_name(label: str) -> str:
-    return "_".join(label.casefold().replace("-e", " e").split())
+    return "_".join(
+        normalize("NFKC", label).casefold().replace("-e", " e").rstrip(". \r\n").split()
+    )
 
 
 def parse(fields: dict[str, Any]) -> Pair:

@@ -46,7 +46,10 @@ def _rows(lines: Iterator[str], ids: list[str]) -> Iterator[tables.Row]:
         yield from tables.read_rows(lines, _LAYOUT)
         return
     bare = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
-    bare = bare[bool(_HEADERS.among({tables.field_name(bare[0][1])})) :]
+    header = _HEADERS.among({tables.field_name(bare[0][1])})
+    if "id" in header:
+        raise FormatError("It has ids, and no column 'prediction'.")
+    bare = bare[len(header) :]
     if len(bare) != len(ids):
         raise FormatError(f"It has {len(bare):,} answers, and there are {len(ids):,} items.")
     for key, (number, line) in zip(ids, bare, strict=True):

@@ -72,8 +72,15 @@ def _first_row(head: list[str], separator: str) -> tuple[int, list[str]]:
             with suppress(csv.Error):
                 row = next(csv.reader(head[number:], delimiter=separator))
         if sum(bool(cell.strip()) for cell in row) > 1:
-            return number, row
+            return number, _trimmed(row)
     return 0, []
+
+
+def _trimmed(cells: list[str], least: int = 0) -> list[str]:
+    """Without the empty cells that a spreadsheet leaves at the end of a row."""
+    while len(cells) > least and not cells[-1].strip():
+        cells = cells[:-1]
+    return cells
 
 
 def _unwrapped(values: Iterator[tuple[int, object]], layout: Layout) -> Iterator[Row]:
@@ -114,7 +121,7 @@ def _unnamed(lines: Iterable[str], separator: str, names: tuple[str, ...]) -> It
     """A line at a time, since such files do not escape their quotation marks."""
     started = False
     for number, line in enumerate(lines, 1):
-        cells = _loosely_quoted(line, separator)
+        cells = _trimmed(_loosely_quoted(line, separator), len(names))
         filled = sum(bool(cell.strip()) for cell in cells)
         started |= filled > 1  # what stands above is a title
         if started and filled and len(cells) != len(names):

@@ -36,6 +36,7 @@ def file(tmp_path):
     "content",
     [
         "\n".join(map("\t".join, ROWS)),
+        "".join("\t".join(row) + ".\t\n" for row in ROWS),
         "SciTail\t\t\r\n\r\n" + "".join("\t".join(row) + "\r\n\t\t\r\n" for row in ROWS),
         "Premise\tHypothesis\tLabel\n" + "\n".join(map("\t".join, ROWS)),
         "\n".join(
@@ -122,6 +123,7 @@ def test_predictions_read_the_same_in_every_layout(file, content):
         ("1\n2\n4\n", "Line 3: 'prediction' is '4'.*counts from 1"),
         ("ind,prediction\n0,1\n2,1\n", "1 of the 3 items have no prediction. The first is item 1"),
         ("ind,prediction\n0,1\n0,2\n", "Line 3: item '0' is answered twice"),
+        ("ind\n0\n1\n2\n", "no column 'prediction'"),
         ("ind,prediction\n9,1\n", "item '9' is not among"),
         ("ind,prediction\n0,\n", "Line 2: 'prediction' is empty"),
     ],

@@ -6,7 +6,8 @@ from django import forms
 from django.contrib.auth.models import AnonymousUser, User
 
 from corpus.models import Project
-from dashboard.forms import ReadingForm, names_a_folder, on_disk
+from dashboard.forms import ReadingForm, names_a_folder
+from dashboard.uploads import on_disk
 from filtering import examining, snapshots
 from filtering.models import Audit, Evaluation, Snapshot, Transfer
 from hellaswag.evaluation.baselines import ABLATIONS, DEFAULT_MODEL, KINDS, Baseline

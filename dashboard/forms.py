@@ -2,14 +2,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any
 
 from django import forms
 from django.conf import settings
-from django.core.files.uploadedfile import UploadedFile
 
 from corpus.models import ABOUT, Member, Project
+from dashboard.uploads import Upload
 from hellaswag import presets
 from hellaswag.formats.reading import Reader
 from hellaswag.settings import Settings
@@ -19,15 +18,6 @@ _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 def names_a_folder(model: str) -> bool:
     return bool(model) and (not _HUB_NAME.fullmatch(model) or Path(model).exists())
-
-
-@contextmanager
-def on_disk(upload: "UploadedFile[bytes]") -> Iterator[Path]:
-    with NamedTemporaryFile() as copy:
-        for chunk in upload.chunks():
-            copy.write(chunk)
-        copy.flush()
-        yield Path(copy.name)
 
 
 class ReadingForm(forms.Form):
@@ -58,9 +48,12 @@ class ReadingForm(forms.Form):
 
 
 class UploadForm(ReadingForm):
+    needs_a_file = True
+    upload: Upload | None = None
     file = forms.FileField(
+        required=False,
         help_text="Excel, CSV, JSONL, Parquet or plain text. Columns: context and ending, or text "
-        "for whole passages. Optional: category, and source_id for rows from the same document."
+        "for whole passages. Optional: category, and source_id for rows from the same document.",
     )
     ending_sentences = forms.TypedChoiceField(
         label="Sentences in an ending",
@@ -79,13 +72,21 @@ class UploadForm(ReadingForm):
     )
     skip_bad_rows = forms.BooleanField(label="Leave bad rows out, and list them", required=False)
 
+    def clean_file(self) -> None:
+        """It is kept, so that a preview or a mistake costs no second upload."""
+        file, ticket = self.cleaned_data["file"], self.data.get("ticket", "")
+        self.upload = Upload.keep(file) if file else Upload.from_ticket(ticket)
+        if self.upload is None and (ticket or self.needs_a_file or "preview" in self.data):
+            raise forms.ValidationError("Choose a file.")
+
     @contextmanager
     def reader(self) -> Iterator[Reader]:
+        assert self.upload is not None
         data = self.cleaned_data
-        with on_disk(data["file"]) as path:
+        with self.upload.on_disk() as path:
             yield Reader(
                 path,
-                name=data["file"].name,
+                name=self.upload.name,
                 ending_sentences=data["ending_sentences"],
                 true_endings_only=not data["keep_wrong_endings"],
                 limit=data["limit"],
@@ -97,11 +98,11 @@ class UploadForm(ReadingForm):
 class NewProjectForm(UploadForm):
     name = forms.CharField(max_length=60)
     field_order = ("name",)
+    needs_a_file = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         file = self.fields["file"]
-        file.required = False
         file.help_text = f"{file.help_text} Leave it out to audit other files, or add text later."
 
 

@@ -75,6 +75,15 @@ class Reader:
         except FormatError as error:
             raise FormatError(f"{self.name}: {error}") from None
 
+    def headers(self) -> list[str]:
+        """The names in what looks like its first row, as `columns` may give them. For a hint."""
+        layout = tables.Layout(lambda names: len(names - {""}) > 1, "")
+        try:
+            rows = tables.read_rows(replace(self)._lines(layout), layout)  # a copy keeps its notes
+            return [name for name in next(rows).fields if 0 < len(name) < 30][:50]
+        except (FormatError, StopIteration):
+            return []
+
     def positions(self) -> Iterable[int]:
         """In the whole file, of the items that the last pass gave."""
         return itertools.count() if self._chosen is None else sorted(self._chosen)

@@ -70,6 +70,8 @@ def test_every_project_route_admits_only_its_roles(project):
         "campaign_id": study.campaign_id,
         "crowd": "team",
         "kind": "audit",
+        "run_id": project.runs.get(kind="filter").pk,
+        "suffix": "svg",
         "name": "report.html",
         "audit_id": audit.pk,
         "evaluation_id": evaluation.pk,

@@ -1,6 +1,7 @@
 import json
 import zipfile
 
+import openpyxl
 from playwright.sync_api import expect
 
 from tests.support import services
@@ -25,7 +26,10 @@ def rate(page, is_true, answered, rejected=0):
 
 def test_from_upload_to_download_on_postgresql_redis_and_celery(browser, real_models, tmp_path):
     passages = PASSAGES.read_text().splitlines()[::6]
-    (tmp_path / "mine.jsonl").write_text("\n".join(passages))
+    book = openpyxl.Workbook()
+    for row in [{"category": "Kind", "text": "Story"}, *map(json.loads, passages)]:
+        book.active.append([row["category"], row["text"]])
+    book.save(tmp_path / "mine.xlsx")
 
     def is_true(ending):
         return any(json.loads(line)["text"].lower().endswith(ending.lower()) for line in passages)
@@ -36,7 +40,12 @@ def test_from_upload_to_download_on_postgresql_redis_and_celery(browser, real_mo
             owner = new_page(browser, server.link)
             press(owner, "New project")
             owner.get_by_label("Name").fill("Everyday")
-            owner.get_by_label("File", exact=True).set_input_files(tmp_path / "mine.jsonl")
+            owner.get_by_label("File", exact=True).set_input_files(tmp_path / "mine.xlsx")
+            press(owner, "Preview")
+            expect(owner.locator("#preview")).to_contain_text("Its columns: kind, story")
+            owner.get_by_label("Columns").fill("text=Story, category=Kind")
+            press(owner, "Preview")
+            expect(owner.locator("#preview li")).to_have_count(5)
             press(owner, "Import")
             owner.get_by_label("Preset").select_option("quick")
             owner.get_by_text("Change the preset's choices").click()

@@ -8,9 +8,8 @@ from hellaswag.settings import Encoder, Filtering, Generation, Judge, Settings, 
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 # Cheapest first.
-_CHEAP = ("overlap", "ngrams", "embeddings", "fluency", "coherence")
-_LINEAR = ("overlap", "ngrams", "word-pairs", "embeddings", "fluency", "coherence")
-DISCRIMINATORS = (*_LINEAR, "stylistic", "endings-only", "transformer")
+_CHEAP = ("overlap", "ngrams", "word-pairs", "embeddings", "fluency", "coherence")
+DISCRIMINATORS = (*_CHEAP, "stylistic", "endings-only", "transformer")
 
 _SMALL_TRAINING = Training(1, 8, (1e-4, 2e-4), least_updates=30, dropout=False)
 _SMALL = Encoder(_MINILM, _SMALL_TRAINING)
@@ -122,7 +121,7 @@ def _stages(
         )
 
     def extended(stage: Stage) -> Stage:
-        added = (name for name in also if name in _LINEAR or stage is stages[-1])
+        added = (name for name in also if name in _CHEAP or stage is stages[-1])
         names = {*(only or stage.discriminators), *added}
         return replace(stage, discriminators=tuple(n for n in DISCRIMINATORS if n in names))
 

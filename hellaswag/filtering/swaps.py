@@ -2,7 +2,8 @@
 
 An assigned ending is *easy* when a discriminator in use scores it below the true ending. A
 candidate is *hard* when all those in use score it above. With one discriminator, this is the rule
-of Zellers et al. (2019).
+of Zellers et al. (2019). An item that is solved, and has no hard candidate, makes do with one that
+fools those which solve it.
 """
 
 from collections.abc import Mapping, Sequence
@@ -67,6 +68,17 @@ class _Sheet:
 
     def easy(self, names: Sequence[str]) -> list[int]:
         return [p for p in self.case.wrong if any(self.margins[name][p] < 0 for name in names)]
+
+    def solvers(self, wrong: Sequence[int], names: Sequence[str]) -> int:
+        """How many discriminators would pick the true ending among these."""
+        return sum(all(self.margins[name][p] < 0 for p in wrong) for name in names)
+
+    def hard(self, names: Sequence[str]) -> list[int]:
+        scored = self.margins[names[-1]]
+        return [p for p in scored if p not in self.case.wrong and self.fools(p, names)]
+
+    def is_stuck(self, names: Sequence[str]) -> bool:
+        return bool(self.solvers(self.case.wrong, names)) and not self.hard(names)
 
     def hardness(self, position: int, names: Sequence[str]) -> tuple[int, float]:
         """How many discriminators it is known to fool, then its worst known margin."""
@@ -141,6 +153,10 @@ def swap(
     taking_part = [sheet.rng.random() < plan.rate and bool(plan.in_use) for sheet in sheets]
     chosen = [sheet for sheet, takes in zip(sheets, taking_part, strict=True) if takes]
     _search(panel, plan, chosen, everything=settings.published)
+    stuck = [s for s in chosen if not settings.published and s.is_stuck(plan.in_use)]
+    for name in plan.in_use:  # the search stopped at the first that a candidate did not fool
+        tried = ((sheet, sheet.margins[plan.in_use[0]]) for sheet in stuck)
+        _score(panel, name, [(s, [p for p in ps if p not in s.margins[name]]) for s, ps in tried])
     outcomes = [
         _swap_one(sheet, plan, settings) if takes else (sheet.case, None)
         for sheet, takes in zip(sheets, taking_part, strict=True)
@@ -167,16 +183,29 @@ def swap(
 def _swap_one(sheet: _Sheet, plan: Plan, settings: Filtering) -> tuple[Case, bool]:
     case, names, sign = sheet.case, plan.in_use, int(settings.weighted)
     easy = _draw(sheet, sheet.easy(names), names, -sign)
-    hard = [p for p in sheet.margins[names[-1]] if p not in case.wrong and sheet.fools(p, names)]
-    hard = _draw(sheet, hard, names, sign)
+    hard = _draw(sheet, sheet.hard(names), names, sign)
     count = min(plan.limit, len(easy))
     newcomers = hard[:count] if settings.published else case.varied(hard, count, case.wrong)
     replacements = dict(zip(easy, newcomers, strict=False))
+    stuck = sheet.is_stuck(names)
+    if stuck and not settings.published:
+        replacements = _make_do(sheet, names)
     if easy or settings.published:
         case = replace(case, wrong=tuple(replacements.get(p, p) for p in case.wrong))
         case = replace(case, reserves=_ranked_reserves(sheet, case, names))
-    solved = any(all(sheet.margins[name][p] < 0 for p in case.wrong) for name in names)
-    return case, solved and not hard
+    return case, stuck and bool(sheet.solvers(case.wrong, names))
+
+
+def _make_do(sheet: _Sheet, names: Sequence[str]) -> dict[int, int]:
+    """The hardest candidate for the easiest ending, if fewer discriminators then solve the item."""
+    wrong = sheet.case.wrong
+    easiest, *staying = sorted(wrong, key=lambda p: sheet.hardness(p, names))
+    tried = (p for p in sheet.margins[names[0]] if p not in wrong)
+    for position in sorted(tried, key=lambda p: sheet.hardness(p, names), reverse=True):
+        fewer = sheet.solvers([position, *staying], names) < sheet.solvers(wrong, names)
+        if fewer and not sheet.case.resembles(position, staying):
+            return {easiest: position}
+    return {}
 
 
 def rank_reserves(panel: Panel, cases: Sequence[Case], seed: int) -> list[Case]:

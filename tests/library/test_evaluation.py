@@ -108,7 +108,10 @@ def test_relatives_of_the_filter_are_known(model, related):
 
 
 def test_a_probe_joins_the_presets_panel_where_it_is_affordable():
-    first, last = customise("quick", also=("endings-only", "word-pairs")).filtering.stages
-    before = [set(stage.discriminators) for stage in QUICK.filtering.stages]
-    assert set(first.discriminators) - before[0] == {"word-pairs"}
-    assert set(last.discriminators) - before[1] == {"word-pairs", "endings-only"}
+    first, last = customise("quick", also=("endings-only",)).filtering.stages
+    assert first == QUICK.filtering.stages[0]
+    assert set(last.discriminators) - set(QUICK.filtering.stages[1].discriminators) == {
+        "endings-only"
+    }
+    (only,) = customise("paper", also=("word-pairs",)).filtering.stages
+    assert only.discriminators == ("word-pairs", "transformer")

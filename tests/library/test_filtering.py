@@ -88,6 +88,14 @@ def test_a_swap_must_fool_every_discriminator_in_use():
     assert swapped([first[:5], second[:5]]).swaps == 0
 
 
+def test_a_solved_item_with_no_hard_candidate_makes_do_with_one_that_fools_its_solver():
+    solver, other = [-1, -2, -1, 1, -1], [1, -1, -1, -1, 1]
+    change = swapped([solver, other])
+    assert (change.case.wrong, change.exhausted) == ((0, 3, 2), False)
+    hopeless = swapped([[-1] * 5, other])
+    assert (hopeless.swaps, hopeless.exhausted) == (0, True)
+
+
 def test_the_costly_discriminator_scores_little_more_than_a_swap_needs():
     cheap, costly = Table([-1] * 3 + [1, -1] * 250), Table([-1] * 3 + [1] * 500)
     changes = swap(

@@ -24,3 +24,5 @@ if "DATABASE_URL" not in os.environ:
     # A file, since threads cannot race on an in-memory database as they do on a real one.
     DATABASES["default"]["TEST"] = {"NAME": HOME / "test.sqlite3"}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# A heartbeat has its own connection, cannot see a test's uncommitted job, and would give it up.
+JOB_HEARTBEAT_SECONDS = 600

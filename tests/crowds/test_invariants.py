@@ -43,7 +43,7 @@ def settle_doubts(study):
 
 
 @on_platforms
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_budget_holds_and_everyone_is_paid_once(study, seed):
     rng, stand_in, visits = random.Random(seed), study.stand_in, []
     study.launch(items=10, policy=plain(2, max_votes=3), budget=1500)

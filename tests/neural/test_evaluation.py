@@ -1,3 +1,4 @@
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from hellaswag.audit.auditing import audit
 from hellaswag.evaluation import evaluating
 from hellaswag.evaluation.baselines import ABLATIONS, Baseline
 from hellaswag.evaluation.prompts import requests_for
-from hellaswag.neural import devices, shared_prompts, word_networks
+from hellaswag.neural import devices, loading, shared_prompts, word_networks
 from hellaswag.neural.likelihood import Scorer
 from tests.support import texts
 from tests.support.datasets import items, pairs, with_tell
@@ -19,7 +20,7 @@ WINDOW = 32
 
 
 @pytest.mark.parametrize("family", [*shared_prompts.FAMILIES, "mistral"])
-def test_likelihoods_are_those_of_each_answer_read_alone(family, tmp_path):
+def test_likelihoods_are_those_of_each_answer_read_alone(family, monkeypatch):
     tokenizer = tiny_tokenizer()
     tokenizer.eos_token = "[SEP]"
     sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2}
@@ -30,8 +31,7 @@ def test_likelihoods_are_those_of_each_answer_read_alone(family, tmp_path):
         max_position_embeddings=WINDOW,
     )
     model = transformers.AutoModelForCausalLM.from_config(config).eval()
-    for part in (model, tokenizer):
-        part.save_pretrained(tmp_path)
+    monkeypatch.setattr(loading, "load", lambda name, role: (copy.deepcopy(model), tokenizer))
     requests = [(query, answers[:2]) for query, answers in requests_for(items(4))]
     requests += [("", ["dog", "red boat"]), (" ".join(texts.WORDS), ["wet dog", "door"])]
     expected = []
@@ -43,7 +43,7 @@ def test_likelihoods_are_those_of_each_answer_read_alone(family, tmp_path):
             shares = logits[-len(ending) :].log_softmax(1)
             expected.append(float(shares[range(len(ending)), ending].sum()))
     tolerance = 0.5 if devices.best_device().type == "cuda" else 1e-3  # bfloat16 there
-    assert Scorer(str(tmp_path)).log_likelihoods(requests) == pytest.approx(expected, abs=tolerance)
+    assert Scorer(family).log_likelihoods(requests) == pytest.approx(expected, abs=tolerance)
 
 
 def test_a_real_model_needs_the_context_that_the_answer_depends_on(real_models):

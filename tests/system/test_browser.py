@@ -91,7 +91,7 @@ def test_from_upload_to_download_on_postgresql_redis_and_celery(browser, real_mo
                 owner.get_by_role("link", name="Download").click(timeout=MODEL_TIME)
             with zipfile.ZipFile(download.value.path()) as archive:
                 data = [
-                    archive.read(name) for name in archive.namelist() if name.endswith(".jsonl")
+                    archive.read(name) for name in archive.namelist() if name.startswith("data/")
                 ]
             rows = [json.loads(line) for text in data for line in text.splitlines()]
             assert len(rows) == 39

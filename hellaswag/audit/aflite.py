@@ -7,7 +7,7 @@ from hellaswag.audit.linear import Learner
 from hellaswag.progress import Progress
 from hellaswag.seeds import derive_rng
 
-CLASSIFIERS, MOST_TRAINED_ON = 64, 10_000
+CLASSIFIERS, MOST_TRAINED_ON = 64, 5_000
 
 
 def predictability(

@@ -130,6 +130,7 @@ def test_the_old_model_is_not_tested_on_endings_that_it_chose(halfway):
     )
 
 
+@pytest.mark.slow
 def test_simulation_runs_the_whole_loop_and_never_brings_back_a_rejected_ending(imported):
     project = imported(120, per_source=2)
     build(project)

@@ -69,6 +69,7 @@ def test_a_real_model_needs_the_context_that_the_answer_depends_on(real_models):
 
 @pytest.mark.parametrize("kind", ["fasttext", "bilstm", "esim", "deiste"])
 @pytest.mark.parametrize("make", [items, lambda count: pairs(count * 2, classes=("a", "b"))])
+@pytest.mark.slow
 def test_every_word_baseline_learns_a_shortcut(kind, make, tiny_models):
     baseline = Baseline(kind, "" if kind == "fasttext" else tiny_models[1], epochs=4)
     assert evaluating.trained(with_tell(make(200)), baseline).accuracy().value > 0.8
@@ -111,6 +112,7 @@ def test_each_ablation_cuts_off_its_own_part_of_deiste():
     assert no_dynamic[0] > 1.1 * whole[0]
 
 
+@pytest.mark.slow
 def test_a_real_encoder_is_fine_tuned_on_what_its_probe_may_read(real_models, monkeypatch):
     from hellaswag.audit import auditing
 

@@ -54,6 +54,7 @@ def sqlite(product):
     return closing(sqlite3.connect(product.folder / "home/db.sqlite3"))
 
 
+@pytest.mark.slow
 def test_a_killed_build_resumes_when_run_again(build, undisturbed, tmp_path):
     product = Product(tmp_path, OMP_NUM_THREADS="1")
     with sqlite(product) as database, product.background(*build) as process:
@@ -64,6 +65,7 @@ def test_a_killed_build_resumes_when_run_again(build, undisturbed, tmp_path):
     assert outcome(product) == undisturbed
 
 
+@pytest.mark.slow
 def test_serve_replaces_a_killed_worker_and_ctrl_c_stops_everything(build, undisturbed, tmp_path):
     product = Product(tmp_path, OMP_NUM_THREADS="1")
     with sqlite(product) as database:

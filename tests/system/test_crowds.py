@@ -142,6 +142,7 @@ def test_a_rehearsal_pays_everyone_once_and_leaves_the_project_untouched(tmp_pat
     assert dump() == before
 
 
+@pytest.mark.slow
 def test_a_walk_through_serves_until_it_is_stopped(browser, tmp_path):
     product = imported(tmp_path, scenes(3))
     with product.background("rehearse", "--project", "demo", "--crowd", "mturk", "--walk") as walk:

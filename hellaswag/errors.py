@@ -1,5 +1,9 @@
 """Errors whose message is written for the user, and is shown without a traceback."""
 
+import errno
+
+DISK_FULL = "A disk is full. Free some space, and try again."
+
 
 class WorkbenchError(Exception):
     """A request that cannot be met. The message names the cause and, where one exists, the fix."""
@@ -11,3 +15,13 @@ class FormatError(WorkbenchError):
 
 class ModelError(WorkbenchError):
     """A model that cannot be found, downloaded, reached or used."""
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    """As the system, SQLite or PostgreSQL says it, however that has been wrapped since."""
+    return error is not None and (
+        getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        or getattr(error, "sqlite_errorname", None) == "SQLITE_FULL"
+        or getattr(error, "pgcode", None) == "53100"
+        or is_disk_full(error.__cause__)
+    )

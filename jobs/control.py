@@ -19,13 +19,12 @@ from django.utils import timezone
 from kombu.exceptions import OperationalError
 
 from hellaswag.errors import WorkbenchError
-from jobs.models import ACTIVE, STOPPED, Job, Status
+from jobs.models import ACTIVE, STOPPED, Job, LogLine, Status
 from jobs.steps import KINDS
 
 logger = logging.getLogger(__name__)
 
-MAX_CRASHES = 3
-RESEND_AFTER = timedelta(minutes=2)
+MAX_CRASHES = 5
 
 
 class BusyError(WorkbenchError):
@@ -49,8 +48,18 @@ def start(kind: str, scope: str, params: dict[str, Any], seed: int, lock: str = 
             )
     except IntegrityError:
         raise BusyError(scope, lock) from None
+    log(job, "Queued.")
     send_after_commit([job])
     return job
+
+
+def roots(scope: str) -> QuerySet[Job]:
+    """The jobs that people started, without their bulky inputs."""
+    return Job.objects.filter(scope=scope, parent=None).defer("params", "state")
+
+
+def log(job: Job, text: str) -> None:
+    LogLine.objects.create(job_id=job.root_pk, text=text)
 
 
 def lock_family(job: Job) -> QuerySet[Job]:
@@ -70,7 +79,8 @@ def cancel(job: Job) -> None:
 
 def stop_family(job: Job, status: Status, error: str = "") -> None:
     active = lock_family(job).filter(status__in=ACTIVE)
-    active.update(status=status, error=error, claim=None, finished_at=timezone.now())
+    if active.update(status=status, error=error, claim=None, finished_at=timezone.now()):
+        log(job, f"{status.label}. {error}".strip())
 
 
 @transaction.atomic
@@ -91,6 +101,8 @@ def retry(job: Job) -> None:
         raise BusyError(job.scope, job.lock) from None
     for leaf in leaves:
         requeue(leaf)
+    if leaves:
+        log(job, "Resumed.")
 
 
 def requeue(job: Job, **changes: Any) -> None:
@@ -119,15 +131,14 @@ def worker_name() -> str:
 
 def sweep() -> None:
     """Requeue jobs whose worker died or fell silent, and resend those whose message was lost."""
-    now = timezone.now()
+    long_ago = timezone.now() - timedelta(seconds=settings.JOB_SILENCE_SECONDS)
     for job in Job.objects.filter(status=Status.RUNNING).defer("params", "state"):
-        silent = now - (job.heartbeat_at or now) > timedelta(seconds=settings.JOB_SILENCE_SECONDS)
-        if silent or _has_exited(job.worker):
+        if (job.heartbeat_at and job.heartbeat_at < long_ago) or _has_exited(job.worker):
             _rescue(job)
     if settings.REDIS_URL:
         queued = Job.objects.filter(status=Status.QUEUED).only("queue")
         _send(list(queued.filter(sent_at=None)))
-        overdue = queued.filter(sent_at__lt=now - RESEND_AFTER)
+        overdue = queued.filter(sent_at__lt=long_ago)
         for queue in set(overdue.values_list("queue", flat=True)):
             if _is_empty(queue):  # behind a long queue, a message is late and not lost
                 _send(list(overdue.filter(queue=queue)))
@@ -143,19 +154,22 @@ def _is_empty(queue: str) -> bool:
 
 @transaction.atomic
 def _rescue(job: Job) -> None:
-    unchanged = lock_family(job).filter(pk=job.pk, claim=job.claim, heartbeat_at=job.heartbeat_at)
-    if not unchanged.exists():
-        return
+    # A worker that holds the lock is in a long commit, where its heartbeat has to wait.
+    root = Job.objects.select_for_update(no_key=True, skip_locked=True).filter(pk=job.root_pk)
+    unchanged = Job.objects.filter(pk=job.pk, claim=job.claim, heartbeat_at=job.heartbeat_at)
+    if root.values_list("pk") and unchanged.exists():
+        count_crash(job, "Its worker died, and may have run out of memory.")
+
+
+def count_crash(job: Job, cause: str) -> None:
+    """Queue the step again, up to a limit. The caller holds the family."""
+    logger.warning("%s was interrupted. %s", job, cause)
     if job.crashes + 1 < MAX_CRASHES:
-        logger.warning("The worker of %s is gone. The job is queued again.", job)
+        log(job, f"{cause} The step is queued again.")
         requeue(job, crashes=job.crashes + 1)
     else:
-        stop_family(
-            job,
-            Status.FAILED,
-            f"The worker died {MAX_CRASHES} times at the same step. It may be running out of "
-            "memory. Check the worker's log, then resume the job.",
-        )
+        advice = "Check the worker's log, then resume the job."
+        stop_family(job, Status.FAILED, f"One step failed {MAX_CRASHES} times. {cause} {advice}")
 
 
 def _has_exited(worker: str) -> bool:

@@ -1,5 +1,6 @@
 from django.db import models
 from django.db.models import Q
+from django.utils import timezone
 
 
 class Status(models.TextChoices):
@@ -77,3 +78,23 @@ class Job(models.Model):
     @property
     def is_active(self) -> bool:
         return self.status in ACTIVE
+
+
+class LogLine(models.Model):
+    """Something that happened to a job or to one of its descendants."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="log")  # the root
+    at = models.DateTimeField(default=timezone.now)
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Pulse(models.Model):
+    """When a scheduler last did its round. There is one row at most."""
+
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"pulse at {self.at}"

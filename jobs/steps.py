@@ -26,6 +26,7 @@ class Next:
     children: Sequence[Child] = ()
     # The job's progress now, and when the children are done.
     shares: tuple[float, float] | None = None
+    remarks: Sequence[str] = ()  # for the log
 
 
 # Stores a step's result. It runs in the transaction that moves the cursor, and only while the
@@ -49,6 +50,9 @@ class Context:
     @property
     def state(self) -> State:
         return dict(self.job.state)
+
+    def report(self, share: float, message: str) -> None:
+        self.announce(message, share, share)
 
     def results(self) -> list[State]:
         """The final states of the children that the previous step spawned, in its order."""

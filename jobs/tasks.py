@@ -1,9 +1,16 @@
-"""Celery's doors to the same functions that the polling worker uses."""
+"""Celery's door to the same function that the polling worker uses."""
 
 from celery import shared_task
+from django.db import connection
 
-from jobs import control, periodic, runner
+from jobs.runner import run_job
 
-run = shared_task(name="jobs.run")(runner.run_job)
-sweep = shared_task(name="jobs.sweep")(control.sweep)
-chores = shared_task(name="jobs.chores")(periodic.do_chores)
+
+def _run(job_id: int) -> None:
+    try:
+        run_job(job_id)
+    finally:
+        connection.close()  # an idle one would not notice a restart of the database
+
+
+run = shared_task(name="jobs.run")(_run)

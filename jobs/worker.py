@@ -7,7 +7,7 @@ from collections.abc import Callable
 from django.db import InterfaceError, OperationalError, connection
 from django.db.models import QuerySet
 
-from jobs import control, periodic
+from jobs import control
 from jobs.models import Job, Status
 from jobs.runner import run_job
 
@@ -22,16 +22,12 @@ def run_next(jobs: QuerySet[Job]) -> bool:
     return any(run_job(job_id) for job_id in queued[:10])
 
 
-def work(jobs: QuerySet[Job], until: Callable[[], bool], *, chores: bool = False) -> None:
-    chores_due = 0.0
+def work(jobs: QuerySet[Job], until: Callable[[], bool]) -> None:
     while True:
         try:
             if until():
                 return
             control.sweep()
-            if chores and time.monotonic() >= chores_due:
-                periodic.do_chores()
-                chores_due = time.monotonic() + periodic.EVERY_SECONDS
             if run_next(jobs):
                 continue
         except (OperationalError, InterfaceError) as error:

@@ -1,0 +1,49 @@
+"""The process that sweeps up lost jobs, and does the apps' chores. Any number of them may run."""
+
+import logging
+import time
+from collections.abc import Callable
+from datetime import datetime
+
+from django.db import connection
+from django.utils import timezone
+
+from jobs import control
+from jobs.models import Pulse
+
+logger = logging.getLogger(__name__)
+
+EVERY_SECONDS = 2
+Chore = Callable[[], None]
+_CHORES: list[Chore] = [control.sweep]
+
+
+def periodic(chore: Chore) -> Chore:
+    """A chore must be short, and safe to repeat or skip."""
+    _CHORES.append(chore)
+    return chore
+
+
+@periodic
+def _beat() -> None:
+    Pulse.objects.update_or_create(pk=1, defaults={"at": timezone.now()})
+
+
+def last_round() -> datetime | None:
+    return Pulse.objects.values_list("at", flat=True).first()
+
+
+def do_chores() -> None:
+    for chore in _CHORES:
+        try:
+            chore()
+        except Exception:
+            logger.exception("%s failed, and will be tried again.", chore.__name__)
+            connection.close()
+
+
+def schedule(until: Callable[[], bool]) -> None:
+    """It needs no Redis, so batches still go out and votes are still weighed without it."""
+    while not until():
+        do_chores()
+        time.sleep(EVERY_SECONDS)

@@ -196,6 +196,13 @@ def set_retired(showing: Showing, retired: bool) -> None:
     transaction.on_commit(tally_again)
 
 
+@transaction.atomic
+def overrule(showing: Showing, *, retired: bool) -> None:
+    """An owner's word, after which it no longer retires by itself."""
+    Showing.objects.filter(pk=showing.pk).update(overruled=True)
+    set_retired(showing, retired)
+
+
 def with_results(showings: QuerySet[Showing], among: Q | None = None) -> QuerySet[Any]:
     counted = Q(votes__standing=Standing.COUNTED) & (among or Q())
     return showings.annotate(

@@ -26,6 +26,7 @@ class Figures:
     check_votes: int
     # Over every decided showing, not only the approved ones, which agree by construction.
     agreement: float | None
+    agreement_by_round: list[dict[str, Any]]  # `round`, and the fields of an Estimate
     votes_a_showing: float | None
     rating_agreement: list[dict[str, Any]]  # the stored `Agreement` rows: round 0, if any, is first
     plausible_endings: int
@@ -67,6 +68,7 @@ def validation_figures(project: Project) -> Figures:
     )
     return Figures(
         agreement=showings.pop("mean"),
+        agreement_by_round=agreement_by_round(project),
         rating_agreement=list(
             stored.values("round", *(f.name for f in fields(agreement.Agreement)))
         ),
@@ -79,10 +81,19 @@ def validation_figures(project: Project) -> Figures:
     )
 
 
+def agreement_by_round(project: Project) -> list[dict[str, Any]]:
+    """Over items' first showings, their second ones, and so on. A showing is one observation."""
+    decided = project.showings.exclude(item=None).exclude(outcome="").exclude(agreement=None)
+    rounds = decided.values_list("number").annotate(Avg("agreement"), Count("pk"))
+    return [
+        {"round": number} | vars(stats.proportion(mean, size))
+        for number, mean, size in rounds.order_by("number")
+    ]
+
+
 def describe_annotator(annotator: Annotator) -> dict[str, Any]:
     tally = annotator.tally
-    marks = [1.0] * tally.items_right + [0.0] * (tally.items - tally.items_right)
-    accuracy = stats.accuracy(marks, [*map(str, range(len(marks)))]) if marks else None
+    accuracy = tally.items and stats.proportion(tally.items_right / tally.items, tally.items)
     matrix = (annotator.confusions or {}).get("ratings")
     statuses = {
         "excluded": annotator.excluded,
@@ -99,7 +110,7 @@ def describe_annotator(annotator: Annotator) -> dict[str, Any]:
         "answered": annotator.answered,
         "quiz": [annotator.quiz_right, annotator.quiz_answered],
         "checks": [tally.checks_right, tally.checks],
-        "picks_true": accuracy and vars(accuracy),
+        "picks_true": vars(accuracy) if accuracy else None,
         "rating_accuracy": matrix and sum(row[n] for n, row in enumerate(matrix)) / len(matrix),
         "hurried": tally.hurried,
         "flat": tally.flat,

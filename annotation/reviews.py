@@ -20,15 +20,22 @@ from annotation.showings import (
 )
 from corpus.models import Item, Lineup, Pool, Project, Reason, State
 from corpus.projects import lock_project
+from corpus.searching import relist
 from hellaswag.errors import WorkbenchError
 from hellaswag.text import normalise_ending, tidy, words
 from hellaswag.verdicts import NEEDED_WRONG, Outcome, Verdict
 from jobs.models import ACTIVE, Job
 
+CHANGED = "This item has changed since you opened it. Look at it again."
+
 
 def queue(project: Project) -> QuerySet[Item]:
     waiting = project.showings.exclude(review="").values("item")
     return project.items.filter(pk__in=waiting).exclude(state=State.SET_ASIDE).order_by("number")
+
+
+def causes(item: Item) -> list[str]:
+    return sorted({showing.review for showing in item.showings.all()} - {""})
 
 
 @transaction.atomic
@@ -67,7 +74,7 @@ def _reviewing(seen: Showing, by: User, verb: str, note: str) -> Iterator[tuple[
         showing = lock_all(seen.item_id or 0)
         item = lock_item(showing)
         if showing.pk != seen.pk:
-            raise WorkbenchError("This item has changed since you opened it. Look at it again.")
+            raise WorkbenchError(CHANGED)
         if item.state == State.SET_ASIDE:
             raise WorkbenchError("This item has become a check, and is no longer in the benchmark.")
         showing.review = ""
@@ -139,6 +146,8 @@ def replace(seen: Showing, rejected: Collection[int], by: User, note: str = "") 
 
 def edit(seen: Showing, context: str, endings: Sequence[str], by: User, note: str = "") -> None:
     """`endings` go by rank. The new version goes out to people, and no earlier rating counts."""
+    if len(endings) != len(seen.endings):
+        raise WorkbenchError(f"Give all {len(seen.endings)} endings, with the true one first.")
     context, before = tidy(context), [seen.content["context"], *seen.endings]
     as_written = Lineup.objects.filter(item=seen.item_id, cause=Lineup.Cause.IMPORT).exists()
     continues = bool(seen.content["opening"])
@@ -166,6 +175,7 @@ def edit(seen: Showing, context: str, endings: Sequence[str], by: User, note: st
         Pool.objects.filter(pk=item.pk).update(packed=Pool.pack(pool))
         item.context, item.true_ending = context, endings[0]
         item.save(update_fields=["context", "true_ending"])
+        relist(item)
         item.endings.filter(position=None).update(text=endings[0])
         wrong = [pool.index(text) for text in endings[1:]]
         reserves = [position for position in item.current.reserves if position not in wrong]

@@ -2,6 +2,7 @@
 
 import functools
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -87,11 +88,19 @@ def claim(annotator: Annotator, campaign: Campaign) -> Claim | None:
     return None
 
 
-def any_open_to(annotator: Annotator, campaign: Campaign) -> bool:
-    """Whether a slot remains that they may fill, held by someone else or not."""
+def any_open_to(annotators: Sequence[Annotator], campaign: Campaign) -> bool:
+    """Whether a slot remains that one of them may fill, held by someone else or not."""
+    if not annotators:
+        return False
+    ids = ", ".join(f"({annotator.pk:d})" for annotator in annotators)
+    open_to = _OPEN_TO_ANNOTATOR.replace("%(annotator)s", "people.id")
     with connection.cursor() as cursor:
-        sql = f"SELECT 1 FROM annotation_slot s WHERE {_OPEN_TO_ANNOTATOR} LIMIT 1"
-        cursor.execute(sql, _parameters(annotator, campaign))
+        cursor.execute(
+            f"""WITH people (id) AS (VALUES {ids}) SELECT 1 FROM people
+            WHERE EXISTS (SELECT 1 FROM annotation_slot s WHERE {open_to} LIMIT 1 OFFSET 0)
+            LIMIT 1""",
+            _parameters(annotators[0], campaign),
+        )
         return cursor.fetchone() is not None
 
 

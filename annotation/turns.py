@@ -144,7 +144,7 @@ def why_idle(turn: Turn) -> str:
         return "You did not pass the quiz, so there are no tasks for you. Thank you for trying."
     if leases.barred(annotator, campaign):
         return "Your tasks are paused. The project's owner can let you go on."
-    if slots.any_open_to(annotator, campaign):
+    if slots.any_open_to([annotator], campaign):
         return "Other people are working on the remaining tasks. One may come free."
     if campaign.slots.exists():
         return "You have done all that you can for now. The open items need other people."
@@ -169,7 +169,7 @@ def why_stuck(campaign: Campaign) -> str:
     able = [annotator for annotator in everyone if not leases.barred(annotator, campaign)]
     if not everyone or not campaign.slots.exists():
         return ""
-    if any(slots.any_open_to(annotator, campaign) for annotator in able):
+    if slots.any_open_to(able, campaign):
         return ""
     waiting = campaign.slots.values("showing").distinct().count()
     causes = []

@@ -1,6 +1,5 @@
 """The annotator's page, and the one endpoint that it talks to."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
@@ -11,6 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.cache import never_cache
 from rest_framework import serializers
+from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
@@ -21,7 +21,7 @@ from annotation.models import Annotator, Campaign, Recruitment, Role, Sitting
 from annotation.turns import Turn, leave, take_turn, why_idle
 from annotation.votes import Answer
 from corpus.models import Project
-from corpus.projects import joined_projects, owned_projects, reviewed_projects
+from corpus.projects import joined_projects, owns, reviewed_projects
 from hellaswag.errors import WorkbenchError
 
 PASS_LIFE = timedelta(hours=12)
@@ -50,7 +50,7 @@ def rate(request: HttpRequest, slug: str, campaign_id: int | None = None) -> Htt
     )
     context: dict[str, Any] = {
         "project": project,
-        "is_owner": owned_projects(request.user).filter(pk=project.pk).exists(),
+        "is_owner": owns(request.user, project),
     }
     try:
         if campaign is None:
@@ -90,21 +90,18 @@ class TakeTurn(APIView):
 
     authentication_classes = ()
     permission_classes = ()
-    # Tops up the work. It lives in a higher layer, so the URL configuration supplies it.
-    advance: Callable[[Project, bool], object] | None = None
+
+    def top_up(self, project: Project) -> None:
+        """Send more items. That is a higher layer's work, so a subclass does it."""
+        raise NotImplementedError
 
     def post(self, request: Request) -> Response:
         try:
             sent = request.headers.get("Authorization", "").removeprefix("Bearer ")
-            ids = [*map(int, _passes.unsign(sent, PASS_LIFE).split(".")), 0]
+            ids = [*map(int, _passes.unsign(sent, PASS_LIFE).split("."))]
             turn = self._take(ids[0], ids[1], ids[2], _TURN.run_validation(request.data))
         except (signing.BadSignature, Annotator.DoesNotExist):
-            return Response({"detail": "This page has expired. Reload it."}, status=403)
-        except serializers.ValidationError as error:
-            detail = f"The answer is malformed, or its comment is over {MAX_COMMENT:,} characters."
-            return Response({"detail": detail, "fields": error.detail}, status=400)
-        except WorkbenchError as error:
-            return Response({"detail": str(error)}, status=400)
+            raise PermissionDenied("This page has expired. Reload it.") from None
         lease, annotator, sitting = turn.lease, turn.annotator, turn.sitting
         farewell = _farewell(sitting)
         in_quiz = lease and lease.showing.role == Role.QUIZ
@@ -124,8 +121,8 @@ class TakeTurn(APIView):
     def _take(self, annotator: int, campaign: int, sitting: int, data: dict[str, Any]) -> Turn:
         answer = Answer(**data["answer"]) if "answer" in data else None
         turn = take_turn(annotator, campaign, answer, consent=data["consent"], sitting_id=sitting)
-        if self.advance and _has_run_out(turn):
-            self.advance(turn.annotator.project, True)
+        if _has_run_out(turn):
+            self.top_up(turn.annotator.project)
             again = take_turn(annotator, campaign, sitting_id=sitting)
             turn = replace(again, feedback=turn.feedback)
         if turn.sitting and turn.sitting.is_live and turn.lease is None:

@@ -1,23 +1,36 @@
-"""Storing a file's items, all or nothing."""
+"""Storing a file's items, all or nothing.
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+The file is read once, into a scratch database, so that memory stays flat and no lock is held while
+it is parsed. Only then is the project locked, and the items copied in.
+"""
+
+import json
+import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from django.db import transaction
-from django.db.models import Count, Max
+from django.db import connection, transaction
+from django.db.models import Count
+from django.utils import timezone
 
-from corpus.lineups import append_lineups
+from corpus.bulk import insert
+from corpus.lineups import newest_lineup
 from corpus.models import Item, Lineup, Pool, Project, Reason, State
-from corpus.projects import lock_project
+from corpus.projects import lock_project, size_of
 from hellaswag.batches import chunks
 from hellaswag.formats.reading import Reader
 from hellaswag.formats.records import Record
-from hellaswag.screening import screen
+from hellaswag.progress import Commentary, quietly
+from hellaswag.scratch import scratch_database
+from hellaswag.screening import Prompt, screen
 from hellaswag.seeds import derive_seed
-from hellaswag.splits import Splits, assign_splits
+from hellaswag.splits import Dealer
 from hellaswag.text import normalise_ending
 from hellaswag.verdicts import NEEDED_WRONG
+
+BATCH = 2000
+READING_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -30,101 +43,126 @@ class Imported:
         return f"Added {self.added:,} items{known}."
 
 
-@transaction.atomic
-def import_items(project: Project, reader: Reader) -> Imported:
-    """Add the items that the project lacks. A first pass checks the file and plans the splits."""
-    lock_project(project)
-    wanted: set[str] = set()
-    counts: Counter[tuple[str, str]] = Counter()
-    total = 0
-    for batch in chunks(reader, 500):
-        total += len(batch)
-        prints = [record.fingerprint for record in batch]
-        stored = project.items.filter(fingerprint__in=prints)
-        known = set(stored.values_list("fingerprint", flat=True))
-        for record, fingerprint in zip(batch, prints, strict=True):
-            if fingerprint not in known and fingerprint not in wanted:
-                wanted.add(fingerprint)
-                counts[record.source, record.category] += 1
-    added = len(wanted)
-    if added:
-        _store(project, reader, wanted, _extend_splits(project, counts))
-    return Imported(added, total - added)
+class _Row(NamedTuple):
+    fingerprint: str
+    context: str
+    opening: str
+    true_ending: str
+    imported_endings: str
+    category: str
+    domain: str
+    source: str
+    # Those above are the item's own columns.
+    reason: str
+    pool: bytes | None
+    wrong: int  # a finished benchmark's wrong endings, which are its pool and its lineup
 
 
-def _extend_splits(project: Project, new: Counter[tuple[str, str]]) -> Splits:
-    old: Counter[tuple[str, str]] = Counter()
-    before = Splits()
-    groups = project.items.values_list("source", "category", "split", "zero_shot")
-    for source, category, split, zero_shot, count in groups.annotate(Count("pk")):
-        old[source, category] += count
-        before.sources[source] = split
-        if zero_shot:
-            before.held_out[category] = split
-    return assign_splits(new, old, before, project.seed)
+_OWN = _Row._fields.index("reason")
+_DEALT = ("project_id", "number", "shuffle", "split", "zero_shot", "state", "reason")
 
 
-def _store(project: Project, records: Iterable[Record], wanted: set[str], splits: Splits) -> None:
-    number = project.items.aggregate(last=Max("number", default=-1))["last"]
-    for batch in chunks(records, 500):
-        pairs = []
-        for record in batch:
-            if (fingerprint := record.fingerprint) in wanted:
-                wanted.remove(fingerprint)
-                number += 1
-                pairs.append((_item(project, record, fingerprint, number, splits), record))
-        Item.objects.bulk_create([item for item, _ in pairs])
-        _store_wrong_endings(pairs)
+def stage(reader: Reader, report: Commentary = quietly) -> "Staged":
+    """Raises FormatError for a bad file. It touches no project."""
+    scratch = scratch_database()
+    scratch.execute(f"CREATE TABLE rows ({', '.join(_Row._fields)}, UNIQUE (fingerprint))")
+    add, count = f"INSERT OR IGNORE INTO rows VALUES ({','.join('?' * len(_Row._fields))})", 0
+    for batch in chunks(reader, BATCH):
+        scratch.executemany(add, map(_row, batch))
+        count += len(batch)
+        report(READING_SHARE * reader.share, "Reading the file")
+    return Staged(scratch, count, report)
 
 
-def _item(project: Project, record: Record, fingerprint: str, number: int, splits: Splits) -> Item:
-    split = splits.sources[record.source]
-    held_in = splits.held_out.get(record.category)
-    true_ending = "" if record.label is None else record.endings[record.label]
-    if len(record.endings) == 1:  # a finished benchmark is kept as its authors wrote it
+def _row(record: Record) -> _Row:
+    endings, label = record.endings, record.label
+    true_ending = "" if label is None else endings[label]
+    if len(endings) == 1:  # a finished benchmark is kept as its authors wrote it
         true_ending = normalise_ending(true_ending, record.context, continues=bool(record.opening))
-    reason = ""
-    if record.label is None:
-        reason = Reason.NO_KEY
-    elif held_in not in (None, split):
-        reason = Reason.SPLIT_CONFLICT
-    elif 1 < len(record.endings) <= NEEDED_WRONG:
-        reason = Reason.FEW_CANDIDATES
-    pending = State.GENERATED if record.candidates else State.IMPORTED
-    return Item(
-        project=project,
-        number=number,
-        fingerprint=fingerprint,
-        shuffle=derive_seed(project.seed, fingerprint),
-        context=record.context,
-        opening=record.opening,
-        true_ending=true_ending,
-        imported_endings=list(record.endings),
-        category=record.category,
-        domain=record.domain,
-        source=record.source,
-        split=split,
-        zero_shot=held_in == split,
-        state=State.SET_ASIDE if reason else pending,
-        reason=reason,
+    reason = Reason.NO_KEY if label is None else ""
+    reason = reason or (Reason.FEW_CANDIDATES if 1 < len(endings) <= NEEDED_WRONG else "")
+    wrong = [text for place, text in enumerate(endings) if place != label]
+    pool = Pool.pack(wrong) if wrong else None
+    if record.candidates:
+        prompt = Prompt(record.context, true_ending, record.category, record.opening)
+        pool = Pool.pack(screen(prompt, record.candidates, complete=True))
+    return _Row(
+        *(record.fingerprint, record.context, record.opening, true_ending, json.dumps(endings)),
+        *(record.category, record.domain, record.source, str(reason), pool, len(wrong)),
     )
 
 
-def _store_wrong_endings(pairs: Sequence[tuple[Item, Record]]) -> None:
-    """A user's candidates become the pool. A benchmark's wrong endings become the lineup too."""
-    pools, lineups = [], []
-    for item, record in pairs:
-        if item.state == State.SET_ASIDE:
-            continue
-        if record.candidates:
-            usable = screen(item.prompt, record.candidates, complete=True)
-            pools.append(Pool(item=item, packed=Pool.pack(usable)))
-        elif wrong := [text for place, text in enumerate(record.endings) if place != record.label]:
-            pools.append(Pool(item=item, packed=Pool.pack(wrong)))
-            positions = list(range(len(wrong)))
-            lineups.append(
-                Lineup(item=item, wrong=positions, reserves=[], cause=Lineup.Cause.IMPORT)
+@dataclass(frozen=True)
+class Staged:
+    _scratch: sqlite3.Connection
+    _count: int
+    _report: Commentary
+
+    @transaction.atomic
+    def store(self, project: Project) -> Imported:
+        """Add the items that the project lacks. It can be called once."""
+        lock_project(project)
+        self._report(READING_SHARE, "Storing the items")
+        known = project.items.values_list("fingerprint").iterator(BATCH)
+        self._scratch.executemany("DELETE FROM rows WHERE fingerprint = ?", known)
+        held_out, first, added = self._deal(project), size_of(project), 0
+        rows = self._scratch.execute(
+            "SELECT split, rows.* FROM rows JOIN sources USING (source) ORDER BY rows.rowid"
+        )
+        for batch in chunks(((split, _Row(*row)) for split, *row in rows), BATCH):
+            _store(project, first + added, batch, held_out)
+            added += len(batch)
+            share = READING_SHARE + (1 - READING_SHARE) * added / self._count
+            self._report(share, "Storing the items")
+        self._scratch.close()
+        return Imported(added, self._count - added)
+
+    def _deal(self, project: Project) -> dict[str, str]:
+        dealer = Dealer(self._scratch, project.seed)
+        old = project.items.values("source", "category", "split", "zero_shot")
+        columns = ("source", "category", "size", "split", "zero_shot")
+        dealer.add(old.annotate(size=Count("pk")).values_list(*columns).iterator(BATCH))
+        dealer.add(
+            self._scratch.execute(
+                "SELECT source, category, count(), NULL, 0 FROM rows GROUP BY 1, 2"
             )
-    Pool.objects.bulk_create(pools)
-    append_lineups(lineups)
-    Item.objects.filter(pk__in=[lineup.item_id for lineup in lineups]).update(state=State.FILTERED)
+        )
+        dealer.deal()
+        return dealer.held_out
+
+
+def _store(
+    project: Project, first: int, batch: Sequence[tuple[str, _Row]], held_out: dict[str, str]
+) -> None:
+    items: list[tuple[Any, ...]] = []
+    pooled: dict[int, _Row] = {}
+    for number, (split, row) in enumerate(batch, first):
+        held_in = held_out.get(row.category)
+        reason = row.reason or ("" if held_in in (None, split) else Reason.SPLIT_CONFLICT.value)
+        state = State.SET_ASIDE if reason else State.GENERATED if row.pool else State.IMPORTED
+        shuffle = derive_seed(project.seed, row.fingerprint)
+        dealt = project.pk, number, shuffle, split, held_in == split, state.value, reason
+        items.append(row[:_OWN] + dealt)
+        if state == State.GENERATED:
+            pooled[number] = row
+    insert(Item, _Row._fields[:_OWN] + _DEALT, items)
+    if pooled:
+        _store_wrong_endings(project, pooled)
+
+
+def _store_wrong_endings(project: Project, rows: dict[int, _Row]) -> None:
+    """A user's candidates become the pool. A benchmark's wrong endings become the lineup too."""
+    ids = dict(
+        project.items.filter(number__range=(min(rows), max(rows))).values_list("number", "pk")
+    )
+    insert(
+        Pool, ("item_id", "packed", "generator"), ((ids[n], r.pool, "") for n, r in rows.items())
+    )
+    now = str(connection.ops.adapt_datetimefield_value(timezone.now()))
+    lineups = {ids[n]: json.dumps([*range(row.wrong)]) for n, row in rows.items() if row.wrong}
+    insert(
+        Lineup,
+        ("item_id", "wrong", "reserves", "cause", "chosen_by", "created_at"),
+        ((pk, wrong, "[]", Lineup.Cause.IMPORT.value, "", now) for pk, wrong in lineups.items()),
+    )
+    Item.objects.filter(pk__in=lineups).update(lineup=newest_lineup(), state=State.FILTERED)

@@ -127,7 +127,10 @@ class Item(models.Model):
                 name="later_states_have_a_lineup",
             ),
         )
-        indexes = (models.Index(fields=("project", "state", "shuffle"), name="items_by_state"),)
+        indexes = (
+            models.Index(fields=("project", "state", "shuffle"), name="items_by_state"),
+            models.Index(fields=("project", "state", "number"), name="items_in_order"),
+        )
 
     def __str__(self) -> str:
         return f"item {self.number}"
@@ -137,11 +140,25 @@ class Item(models.Model):
         return Prompt(self.context, self.true_ending, self.category, self.opening)
 
     @property
+    def wrong_endings(self) -> list[str]:
+        return [self.pool.candidates[p] for p in self.lineup.wrong] if self.lineup else []
+
+    @property
     def current(self) -> "Lineup":
         """The lineup of an item that is known to have one."""
         if self.lineup is None:
             raise ValueError(f"{self} has no lineup yet")
         return self.lineup
+
+
+class Listing(models.Model):
+    """A large project's text again, under PostgreSQL's trigram index. See `searching`."""
+
+    item = models.OneToOneField(Item, models.CASCADE, primary_key=True, related_name="listing")
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return f"listing {self.pk}"
 
 
 class Pool(models.Model):
@@ -201,6 +218,8 @@ class Lineup(models.Model):
     reserves = models.JSONField()
     cause = models.CharField(max_length=10, choices=Cause)
     chosen_by = models.CharField(max_length=40, blank=True)  # such as "run 3, round 12"
+    # By discriminator, of the round that chose it: each wrong ending's score less the true one's.
+    margins = models.JSONField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:

@@ -8,6 +8,8 @@ from django.utils.text import slugify
 from corpus.models import Member, Project, State
 from hellaswag.errors import WorkbenchError
 
+LARGE = 5000  # items, from which pages no longer count or search all of them on every visit
+
 
 def slug_for(name: str) -> str:
     slug = slugify(name, allow_unicode=True)
@@ -47,6 +49,10 @@ def owned_projects(user: User | AnonymousUser) -> QuerySet[Project]:
     return _projects(user, [Member.Role.OWNER])
 
 
+def owns(user: User | AnonymousUser, project: Project) -> bool:
+    return user.is_superuser or owned_projects(user).filter(pk=project.pk).exists()
+
+
 def reviewed_projects(user: User | AnonymousUser) -> QuerySet[Project]:
     """Where the user may see the answers of items that people have rated, and decide on them."""
     return _projects(user, [Member.Role.OWNER, Member.Role.REVIEWER])
@@ -68,3 +74,9 @@ def _projects(user: User | AnonymousUser, roles: list[str]) -> QuerySet[Project]
 def count_states(project: Project) -> dict[str, int]:
     counts = project.items.values_list("state").annotate(Count("pk"))
     return dict.fromkeys(State.values, 0) | dict(counts)
+
+
+def size_of(project: Project) -> int:
+    """Without counting: items are numbered from 0, and never deleted."""
+    last = project.items.order_by("-number").values_list("number", flat=True).first()
+    return 0 if last is None else last + 1

@@ -82,7 +82,11 @@ def sources_of(project_id: int, numbers: Collection[int]) -> dict[int, str]:
 
 
 def store_lineups(
-    project_id: int, proposals: Iterable[tuple[Case, Case]], cause: Lineup.Cause, chosen_by: str
+    project_id: int,
+    proposals: Iterable[tuple[Case, Case]],
+    cause: Lineup.Cause,
+    chosen_by: str,
+    margins: Mapping[int, Mapping[str, Sequence[float]]] = {},
 ) -> set[int]:
     """Store what a model chose, given each case before and after. Returns the keys written.
 
@@ -104,14 +108,16 @@ def store_lineups(
             only_reserves = item.state == State.VALIDATING and new.wrong == old.wrong
             if untouched and (item.state in UNSENT or only_reserves):
                 wrong, reserves = _lineup(new)
-                lineups.append(
-                    Lineup(
-                        item=item, wrong=wrong, reserves=reserves, cause=cause, chosen_by=chosen_by
-                    )
-                )
+                lineup = Lineup(item=item, wrong=wrong, reserves=reserves, cause=cause)
+                lineup.chosen_by, lineup.margins = chosen_by, _rounded(margins.get(item.number))
+                lineups.append(lineup)
                 stored.add(item.number)
         append_lineups(lineups)
     return stored
+
+
+def _rounded(margins: Mapping[str, Sequence[float]] | None) -> dict[str, list[float]] | None:
+    return {name: [round(m, 3) for m in row] for name, row in margins.items()} if margins else None
 
 
 def _lineup(case: Case) -> tuple[list[int], list[int]]:

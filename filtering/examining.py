@@ -111,11 +111,8 @@ def _reading(compute: Callable[[Context, list[Dataset]], Callable[[], object]]) 
 def _audit(context: Context, datasets: list[Dataset]) -> Callable[[], object]:
     from hellaswag.audit.auditing import audit  # scikit-learn is slow to import
 
-    def report(share: float, message: str) -> None:
-        context.announce(message, share, share)
-
     found = audit(
-        *datasets, encoder=context.params["encoder"], seed=context.job.seed, report=report
+        *datasets, encoder=context.params["encoder"], seed=context.job.seed, report=context.report
     )
     texts = {"hard": found.hard_subset().to_jsonl(), "items": found.to_csv()}
     changes = {

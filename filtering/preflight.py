@@ -2,6 +2,7 @@
 
 from collections.abc import Sized
 from dataclasses import replace
+from typing import Literal
 
 from django.conf import settings as site
 
@@ -46,25 +47,30 @@ def server_for(generation: Generation) -> Server:
     )
 
 
+def _resolve(model: str, role: Literal["generator", "encoder"]) -> str | None:
+    from hellaswag.neural.loading import resolve  # a linear run needs no torch
+
+    return resolve(model, role)
+
+
 def pin_models(settings: Settings, *, generator: bool) -> Settings:
     """Download and load each model that will be used, and fix its revision."""
-    from hellaswag.neural.loading import resolve
-
     generation, filtering = settings.generation, settings.filtering
     if generator and generation.server:
         server_for(generation).check()
     elif generator:
-        generation = replace(generation, revision=resolve(generation.model, "generator"))
+        generation = replace(generation, revision=_resolve(generation.model, "generator"))
+    panel = {name for stage in filtering.stages for name in stage.discriminators}
     encoders = [
-        filtering.encoder,
+        filtering.encoder if panel & {"transformer", "endings-only"} else None,
         *filtering.frozen.values(),
         *(j.encoder for j in settings.judges),
     ]
     names = dict.fromkeys(encoder.model for encoder in encoders if encoder)
-    revisions = {name: resolve(name, "encoder") for name in names}
+    revisions = {name: _resolve(name, "encoder") for name in names}
 
     def pin(encoder: Encoder) -> Encoder:
-        return replace(encoder, revision=revisions[encoder.model])
+        return replace(encoder, revision=revisions.get(encoder.model))
 
     return replace(
         settings,

@@ -136,9 +136,12 @@ def _collect(context: Context, run: Run) -> Commit:
         count = set_aside(run.project_id, given_up, Reason.NO_HARD_CANDIDATE)
         swapping.record_round(run, state["measured"], results, count)
         artifacts.discard_weights(state["weights"])
+        figures = ", ".join(f"{name} {value:.1%}" for name, value in accuracies.items())
+        said = [f"Round {schedule.rounds}, before its swaps: {figures}. {count} items set aside."]
         if schedule.current(settings):
             following = state | {"phase": "train", "schedule": asdict(schedule)}
-            return Next(following, shares=(context.job.share_next, context.job.share_next))
+            shares = context.job.share_next, context.job.share_next
+            return Next(following, shares=shares, remarks=said)
         waiting = Item.objects.filter(project=run.project_id, state=State.GENERATED)
         for chunk in chunks(state["items"]):
             waiting.filter(number__in=chunk).update(state=State.FILTERED)
@@ -148,7 +151,7 @@ def _collect(context: Context, run: Run) -> Commit:
             "converged": schedule.converged,
         }
         run.save(update_fields=["finished_at", "summary"])
-        return Next({"run": run.pk}, done=True)
+        return Next({"run": run.pk}, done=True, remarks=said)
 
     return commit
 

@@ -48,7 +48,8 @@ def swap_shard(context: Context) -> Commit:
     def commit() -> Next:
         proposals = zip(cases, (change.case for change in changes), strict=True)
         chosen_by = f"{run}, round {params['round']}"
-        stored = store_lineups(run.project_id, proposals, Lineup.Cause(run.kind), chosen_by)
+        cause, margins = Lineup.Cause(run.kind), {c.case.key: c.margins for c in changes}
+        stored = store_lineups(run.project_id, proposals, cause, chosen_by, margins)
         result = {
             "items": len(changes),
             "changed": len(stored),

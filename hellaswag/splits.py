@@ -1,86 +1,108 @@
 """Splits and folds. All go by source, since items of one source give each other away."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable
 
 from hellaswag.seeds import derive_seed
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 SHARES = {TRAIN: 0.70, VALIDATION: 0.15, TEST: 0.15}
 FEWEST_CATEGORIES = 5  # with fewer, holding two out would leave training too narrow
+_IN_CATEGORY = "source IN (SELECT source FROM groups WHERE category = ?)"
 
 
-@dataclass
-class Splits:
-    sources: dict[str, str] = field(default_factory=dict)  # source -> split
-    held_out: dict[str, str] = field(default_factory=dict)  # zero-shot category -> split
-
-
-def assign_splits(
-    new: Mapping[tuple[str, str], int],
-    old: Mapping[tuple[str, str], int],
-    before: Splits,
-    seed: int,
-) -> Splits:
-    """Extend `before` to new items, counted like the old ones by (source, category).
+class Dealer:
+    """Deals sources to splits, in a `scratch_database`, so that there may be millions.
 
     Nothing already placed moves. About half of validation and of test is made of whole categories
-    that training never sees.
+    that training never sees. The result is the table `sources`, of `source` and `split`.
     """
-    sizes: Counter[str] = Counter()
-    members: defaultdict[str, set[str]] = defaultdict(set)
-    for (source, category), count in [*old.items(), *new.items()]:
-        sizes[source] += count
-        members[category].add(source)
-    total = sizes.total()
-    splits = Splits(dict(before.sources), dict(before.held_out))
 
-    def hold(category: str, split: str) -> None:
-        splits.held_out[category] = split
-        for source in members[category]:
-            splits.sources.setdefault(source, split)
+    def __init__(self, database: sqlite3.Connection, seed: int) -> None:
+        self._database, self._seed = database, seed
+        self.held_out: dict[str, str] = {}  # zero-shot category -> split
+        database.execute("CREATE TABLE groups (source, category, size, split)")
 
-    for category, split in sorted(before.held_out.items()):
-        hold(category, split)
-    members.pop("", None)
-    if len(members) >= FEWEST_CATEGORIES:
-        fresh = _shuffled(members.keys() - {category for _, category in old}, seed)
-        for split in (VALIDATION, TEST):
-            taken = {
-                s for c, place in splits.held_out.items() if place == split for s in members[c]
-            }
-            size, wanted = sum(sizes[source] for source in taken), total * SHARES[split] / 2
-            for category in fresh:
-                if category in splits.held_out or any(
-                    s in splits.sources for s in members[category]
-                ):
-                    continue
-                extra = sum(sizes[source] for source in members[category])
-                closer = abs(size + extra - wanted) < abs(size - wanted)
-                # Even a large first category is better than no zero-shot part at all.
-                if closer or (size == 0 and extra <= total * 1.5 * SHARES[split]):
-                    hold(category, split)
-                    size += extra
-    filled = Counter[str]()
-    for source, split in splits.sources.items():
-        filled[split] += sizes[source]
-    for source in _shuffled(sizes.keys() - splits.sources.keys(), seed):
-        split = min(SHARES, key=lambda name: (filled[name] + sizes[source] / 2) / SHARES[name])
-        splits.sources[source] = split
-        filled[split] += sizes[source]
-    return splits
+    def add(self, groups: Iterable[tuple[str, str, int, str | None, bool]]) -> None:
+        """Items counted by source and category, with any split and whether they are zero-shot."""
+        for source, category, size, split, zero_shot in groups:
+            row = source, category, size, split
+            self._database.execute("INSERT INTO groups VALUES (?, ?, ?, ?)", row)
+            if split and zero_shot:
+                self.held_out[category] = split
+
+    def deal(self) -> None:
+        self._database.executescript("""
+            CREATE INDEX by_category ON groups (category, source);
+            CREATE TABLE sources (source PRIMARY KEY, size, split) WITHOUT ROWID;
+            INSERT INTO sources SELECT source, sum(size), max(split) FROM groups GROUP BY source;
+        """)
+        for category, split in sorted(self.held_out.items()):
+            self._hold(category, split)
+        total, categories = self._row(
+            "SELECT total(size), count(DISTINCT nullif(category, '')) FROM groups"
+        )
+        for split in (VALIDATION, TEST) if categories >= FEWEST_CATEGORIES else ():
+            self._hold_more(split, total * SHARES[split])
+        self._deal_the_rest()
+
+    def _row(self, query: str, *values: str) -> tuple[float, ...]:
+        return tuple(self._database.execute(query, values).fetchone())
+
+    def _hold(self, category: str, split: str) -> None:
+        self.held_out[category] = split
+        self._database.execute(
+            f"UPDATE sources SET split = ? WHERE split IS NULL AND {_IN_CATEGORY}",
+            (split, category),
+        )
+
+    def _members(self, category: str) -> tuple[float, ...]:
+        """The size of its sources, and how many of them are placed."""
+        query = f"SELECT total(size), count(split) FROM sources WHERE {_IN_CATEGORY}"
+        return self._row(query, category)
+
+    def _hold_more(self, split: str, split_size: float) -> None:
+        size = sum(self._members(c)[0] for c, place in self.held_out.items() if place == split)
+        fresh = self._database.execute(
+            "SELECT category FROM groups WHERE category <> '' GROUP BY category "
+            "HAVING count(split) = 0 ORDER BY derive_seed(?, category)",
+            (self._seed,),
+        )
+        for (category,) in fresh:
+            if size >= split_size / 2:
+                break
+            extra, placed = self._members(category)
+            closer = abs(size + extra - split_size / 2) < abs(size - split_size / 2)
+            # Even a large first category is better than no zero-shot part at all.
+            if not placed and (closer or (size == 0 and extra <= 1.5 * split_size)):
+                self._hold(category, split)
+                size += extra
+
+    def _deal_the_rest(self) -> None:
+        query = "SELECT total(size) FROM sources WHERE split = ?"
+        filled = {split: self._row(query, split)[0] for split in SHARES}
+
+        def place(source: str, size: int) -> tuple[str, str]:
+            split = min(SHARES, key=lambda name: (filled[name] + size / 2) / SHARES[name])
+            filled[split] += size
+            return split, source
+
+        # Sorted in full before the first row comes, so the updates cannot disturb it.
+        waiting = self._database.execute(
+            "SELECT source, size FROM sources WHERE split IS NULL ORDER BY derive_seed(?, source)",
+            (self._seed,),
+        )
+        self._database.executemany(
+            "UPDATE sources SET split = ? WHERE source = ?", (place(*row) for row in waiting)
+        )
 
 
 def assign_folds(sources: Iterable[str], folds: int, seed: int) -> dict[str, int]:
     """A fold for each source, given once for each of its items. Folds come out near equal."""
     sizes = Counter(sources)
     filled, assigned = [0] * folds, {}
-    for source in _shuffled(sizes, seed):
+    for source in sorted(sizes, key=lambda name: derive_seed(seed, name)):
         fold = assigned[source] = filled.index(min(filled))
         filled[fold] += sizes[source]
     return assigned
-
-
-def _shuffled(names: Iterable[str], seed: int) -> list[str]:
-    return sorted(names, key=lambda name: derive_seed(seed, name))

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,10 +52,14 @@ def accuracy(credits: Sequence[float], sources: Sequence[str]) -> Estimate:
     variance = _clustered_variance(credits, sources)
     # With no spread to go by, assume the worst: each source is one observation.
     size = mean * (1 - mean) / variance if variance > 1e-12 else len(set(sources))
-    size = min(size, len(credits))
+    return replace(proportion(mean, min(size, len(credits))), items=len(credits))
+
+
+def proportion(mean: float, size: float) -> Estimate:
+    """With the Wilson interval of that many independent observations."""
     centre = (mean + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
     half = _Z * math.sqrt(mean * (1 - mean) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)
-    return Estimate(mean, max(0.0, centre - half), min(1.0, centre + half), len(credits))
+    return Estimate(mean, max(0.0, centre - half), min(1.0, centre + half), round(size))
 
 
 def paired_difference(

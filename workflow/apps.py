@@ -7,5 +7,5 @@ class WorkflowConfig(AppConfig):
     name = "workflow"
 
     def ready(self) -> None:
-        for module in ("builds", "releases"):
-            import_module(f"workflow.{module}")  # registers its kinds of job
+        for module in ("builds", "releases", "counts"):
+            import_module(f"workflow.{module}")  # registers its jobs and chores

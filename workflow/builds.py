@@ -4,16 +4,18 @@ from collections.abc import Callable
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 
-from corpus.importing import Imported, import_items
-from corpus.models import Project, State
-from corpus.projects import create_project, find_project
+from corpus.importing import Imported, stage
+from corpus.models import Item, Project, State
+from corpus.projects import create_project, find_project, slug_for
 from filtering import preflight
 from filtering.generation import awaiting_pools, discard_thin_pools, set_aside_leaks
 from filtering.judging import judge_job
 from filtering.models import Run
 from filtering.rounds import filterable
 from hellaswag.formats.reading import Reader
+from hellaswag.progress import Commentary, quietly
 from hellaswag.seeds import derive_seed
 from hellaswag.settings import Settings
 from jobs import control
@@ -24,15 +26,23 @@ from workflow.loop import MODELS_LOCK, advance
 _GENERATED, _FILTERED = 0.42, 0.68  # rough shares of a build's time
 
 
-@transaction.atomic
-def import_file(name: str, reader: Reader, seed: int = 0) -> tuple[Project, Imported]:
+def import_file(
+    name: str, reader: Reader, seed: int = 0, report: Commentary = quietly
+) -> tuple[Project, Imported]:
     """Into the project of that name, which is created if need be, and only if the file is good."""
-    project = find_project(name) or create_project(name, seed)
-    return project, import_items(project, reader)
+    slug_for(name)  # a bad name is refused before a long read
+    staged = stage(reader, report)
+    with transaction.atomic():
+        project = find_project(name) or create_project(name, seed)
+        return project, staged.store(project)
 
 
 def latest_build(project: Project) -> Job | None:
     return Job.objects.filter(scope=project.scope, kind="build").order_by("pk").last()
+
+
+def buildable(project: Project) -> QuerySet[Item]:
+    return awaiting_pools(project) | filterable(project)
 
 
 def has_unbuilt_items(project: Project) -> bool:
@@ -61,7 +71,7 @@ def start_build(
     if last and not again and not has_unbuilt_items(project):
         return None
     set_aside_leaks(project)
-    items = awaiting_pools(project) | filterable(project)
+    items = buildable(project)
     preflight.require_enough(items.count(), items.values("source").distinct().count())
     return control.start("build", project.scope, params, seed, lock=MODELS_LOCK)
 

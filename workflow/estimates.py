@@ -4,17 +4,18 @@ import math
 import os
 from dataclasses import dataclass
 
-from django.db.models import Avg, Count, QuerySet
+from django.db.models import Avg, QuerySet
 from django.db.models.functions import Length
 
 from corpus.models import Item, Project
 from filtering.generation import awaiting_pools
 from filtering.models import Run
-from filtering.rounds import filterable
 from hellaswag import costs
 from hellaswag.presets import has_gpu
 from hellaswag.settings import Settings
+from workflow.builds import buildable
 
+SAMPLE = 1000  # items whose lengths are measured
 CHARACTERS_A_TOKEN = 4.3
 FLOPS_A_CORE = 6.5e10  # what a build achieves on the machine in docs/benchmarks.md
 FLOPS_A_GPU = 1e13  # a guess
@@ -33,14 +34,13 @@ class TimeEstimate:
         return f"This should take about {length}, going by {basis}.{self.caveat}"
 
 
-def _corpus(items: QuerySet[Item], count: int | None = None) -> costs.Corpus:
-    sizes = items.aggregate(
-        count=Count("pk"),
+def _corpus(items: QuerySet[Item], count: int) -> costs.Corpus:
+    sizes = items[: min(count, SAMPLE)].aggregate(
         context=Avg(Length("context") + Length("category"), default=0),
         ending=Avg(Length("true_ending"), default=0),
     )
     return costs.Corpus(
-        count or sizes["count"],
+        count,
         sizes["context"] / CHARACTERS_A_TOKEN + 2,
         sizes["ending"] / CHARACTERS_A_TOKEN + 1,
     )
@@ -57,9 +57,9 @@ def _measured_speed() -> float | None:
     return float(flops / run.summary["seconds"]) or None
 
 
-def estimate_build(project: Project, settings: Settings) -> TimeEstimate:
-    """For one worker."""
-    corpus = _corpus(awaiting_pools(project) | filterable(project))
+def estimate_build(project: Project, settings: Settings, items: int) -> TimeEstimate:
+    """For one worker, and that many `buildable` items."""
+    corpus = _corpus(buildable(project), items)
     flops = costs.build_flops(settings, corpus)
     if not awaiting_pools(project).exists():
         flops -= costs.generation_flops(settings.generation, corpus)

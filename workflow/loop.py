@@ -12,14 +12,14 @@ from annotation.showings import send_batch
 from annotation.verdicts import reconsider_open_showings
 from annotation.weighing import weigh_if_due
 from corpus.models import Project, State
-from corpus.projects import lock_project
+from corpus.projects import lock_project, size_of
 from filtering.retraining import why_not_retrain
 from hellaswag.errors import WorkbenchError
 from hellaswag.seeds import derive_seed
 from hellaswag.votes.aggregation import Stopping
 from jobs import control
 from jobs.models import Job
-from jobs.periodic import periodic
+from jobs.scheduler import periodic
 from workflow.models import Loop
 
 MODELS_LOCK = "models"  # one build or retraining at a time
@@ -58,7 +58,7 @@ class Policy:
         """The project's own policy, or else one that suits its size."""
         loop = Loop.objects.select_related("campaign").filter(project=project).first()
         if loop is None:
-            items = project.items.count()
+            items = size_of(project)
             batch_size = min(500, max(10, items // 10))
             return cls(batch_size=batch_size, retrain_every=max(30, items // 4))
         stored = vars(loop) | vars(loop.campaign)
@@ -95,6 +95,13 @@ def campaign_of(project: Project) -> Campaign:
     if campaign := project.campaigns.filter(kind=Campaign.Kind.RATE).first():
         return campaign
     raise WorkbenchError(f"Validation of '{project}' has not started yet.")
+
+
+@transaction.atomic
+def set_guidance(campaign: Campaign, consent: str, instructions: str) -> None:
+    """The consent is the whole project's."""
+    campaign.project.campaigns.update(consent=consent)
+    Campaign.objects.filter(pk=campaign.pk).update(instructions=instructions)
 
 
 @periodic

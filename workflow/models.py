@@ -59,3 +59,19 @@ class Study(models.Model):
 
     def __str__(self) -> str:
         return f"study of {self.release}"
+
+
+class StoredCounts(models.Model):
+    """A large project's last `Counts`. They can always be thrown away."""
+
+    project = models.OneToOneField(
+        Project, models.CASCADE, primary_key=True, related_name="stored_counts"
+    )
+    counts = models.JSONField()
+    approved = models.PositiveIntegerField()  # again, for the list of projects
+    counted_at = models.DateTimeField()
+    fresh_until = models.DateTimeField()
+    wanted = models.BooleanField(default=False)  # someone has looked since they went stale
+
+    def __str__(self) -> str:
+        return f"counts of {self.project}"

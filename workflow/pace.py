@@ -8,7 +8,6 @@ from django.utils import timezone
 
 from annotation.models import PLACED, Campaign, Payment, Role, Vote
 from hellaswag import money
-from workflow.recruiting import votes_needed
 
 WINDOW, SHORTEST_WINDOW = timedelta(hours=1), timedelta(minutes=5)
 LATEST, FEWEST = 2000, 10  # votes
@@ -21,7 +20,7 @@ class Pace:
     spent: list[str]  # with fees, in each currency
 
 
-def pace(campaign: Campaign) -> Pace:
+def pace(campaign: Campaign, votes_needed: int | None) -> Pace:
     now = timezone.now()
     # From the site's latest votes, since nothing indexes them by time.
     latest = Vote.objects.order_by("-pk").values("pk")[:LATEST]
@@ -29,7 +28,7 @@ def pace(campaign: Campaign) -> Pace:
     recent = ours.filter(standing__in=PLACED, created_at__gte=now - WINDOW)
     times = list(recent.values_list("created_at", flat=True))
     rate = len(times) * (WINDOW / max(SHORTEST_WINDOW, now - min(times, default=now)))
-    needed = votes_needed(campaign) if len(times) >= FEWEST else 0
+    needed = votes_needed if len(times) >= FEWEST else 0
     paid = Payment.objects.filter(
         sitting__recruitment__campaign__project=campaign.project_id, state=Payment.State.PAID
     )

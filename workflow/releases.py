@@ -30,7 +30,14 @@ from hellaswag.errors import WorkbenchError
 from hellaswag.formats import archives, companions
 from hellaswag.formats.card import write_card
 from hellaswag.formats.datasets import dataset_of_rows
-from hellaswag.formats.release import TEST_LABELS, TEST_VOTES, Entry, data_files, rows_by_split
+from hellaswag.formats.release import (
+    TEST_LABELS,
+    TEST_VOTES,
+    Entry,
+    data_files,
+    labelled_by_split,
+    rows_by_split,
+)
 from hellaswag.leaks import Exposure, find_leaks
 from hellaswag.seeds import derive_seed
 from hellaswag.verdicts import NEEDED_WRONG
@@ -109,7 +116,7 @@ def _pin(context: Context, project: Project) -> Commit:
     )
     inputs = hashlib.sha256(json.dumps([pins, record, judged], sort_keys=True).encode()).hexdigest()
     if same := project.releases.filter(inputs=inputs).first():
-        return lambda: Next({"release": same.pk}, done=True)
+        return lambda: Next({"version": same.version}, done=True)
     children = [judge_job(project.pk, run.settings, pins, context.seed)] if run and judged else []
     state = {"pins": pins, "record": record, "inputs": inputs}
     return lambda: Next(state, children=children, shares=(0, 0.95))
@@ -163,9 +170,7 @@ def _audit(entries: Sequence[Entry], seed: int) -> list[dict[str, Any]] | None:
     """Only the probes' figures, since examples and giveaway words would tell of test answers."""
     from hellaswag.audit.auditing import audit  # scikit-learn is slow to import
 
-    rows, labels = rows_by_split(entries)
-    keys = {key["ind"]: key for key in map(json.loads, labels.splitlines())}
-    labelled = (row | keys.get(row["ind"], {}) for split in rows.values() for row in split)
+    labelled = (row for rows in labelled_by_split(entries).values() for row in rows)
     try:
         return [probe.to_json() for probe in audit(dataset_of_rows("", labelled), seed=seed).probes]
     except WorkbenchError:  # too few items or sources, which the card says
@@ -204,10 +209,10 @@ def _freeze(context: Context, project: Project) -> Commit:
         stored[f"{part}_sha256"] = hashlib.sha256(data).hexdigest()
 
     def commit() -> Next:
-        release = Release.objects.create(
+        Release.objects.create(
             project=project, version=version, inputs=state["inputs"], record=record, **stored
         )
-        return Next({"release": release.pk}, done=True)
+        return Next({"version": version}, done=True)
 
     return commit
 

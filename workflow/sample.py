@@ -6,7 +6,7 @@ from pathlib import Path
 from django.db import transaction
 
 import hellaswag
-from corpus.importing import import_items
+from corpus.importing import stage
 from corpus.projects import create_project
 from hellaswag.formats.reading import Reader
 from hellaswag.presets import QUICK
@@ -39,6 +39,6 @@ ALONE = Policy(
 @transaction.atomic
 def start_sample() -> Job | None:
     project = create_project("Sample", description=DESCRIPTION)
-    import_items(project, Reader(PASSAGES))
+    stage(Reader(PASSAGES)).store(project)
     start_validation(project, ALONE)
     return start_build(project, SETTINGS, seed=0)

@@ -3,14 +3,12 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from django.db.models import Count
-
-from annotation.figures import Figures, validation_figures
-from corpus.models import Project, Reason
-from corpus.projects import count_states
+from annotation.figures import Figures
+from corpus.models import Project
 from filtering.models import Round, Run
 from filtering.preflight import size_warning
 from hellaswag.findings import Finding
+from workflow.counts import Counts, exact_counts
 from workflow.models import Study
 from workflow.studies import HumanAccuracy, human_accuracy
 
@@ -19,7 +17,7 @@ from workflow.studies import HumanAccuracy, human_accuracy
 class Status:
     project: Project
     states: dict[str, int]
-    reasons: dict[str, int]  # why items were dropped or set aside, in words
+    reasons: dict[str, int]
     run: Run | None  # the latest filtering run, finished or not
     rounds: list[Round]
     retrainings: list[Run]
@@ -69,17 +67,21 @@ class Status:
         }
 
 
-def project_status(project: Project) -> Status:
+def project_status(project: Project, counts: Counts | None = None) -> Status:
     runs = project.runs.order_by("pk")
     run = runs.filter(kind=Run.Kind.FILTER).last()
-    reasons = project.items.exclude(reason="").values_list("reason").annotate(Count("pk"))
+    counts = counts or exact_counts(project)
+    studies = Study.objects.filter(release__project=project)
     return Status(
         project,
-        count_states(project),
-        {str(Reason(reason).label): count for reason, count in reasons.order_by("reason")},
+        counts.states,
+        counts.reasons,
         run,
         list(run.rounds.all()) if run else [],
         list(runs.filter(kind=Run.Kind.RETRAIN).exclude(finished_at=None)),
-        validation_figures(project),
-        [human_accuracy(s) for s in Study.objects.filter(release__project=project).order_by("pk")],
+        counts.validation,
+        [
+            human_accuracy(s)
+            for s in studies.select_related("release", "campaign__project").order_by("pk")
+        ],
     )

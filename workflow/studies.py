@@ -21,7 +21,7 @@ from workflow.models import Release, Study
 from workflow.releases import labelled_rows
 
 PEOPLE = 5
-DEFAULT_ITEMS = 200
+DEFAULT_ITEMS, MOST_ITEMS = 200, 10_000
 
 
 @transaction.atomic

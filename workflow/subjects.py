@@ -1,17 +1,20 @@
 """What can be audited or evaluated in a project, and acting on what an audit found."""
 
-from django.contrib.auth.models import User
+from django.contrib.auth.models import AnonymousUser, User
+from django.db.models import QuerySet
 
 from annotation import reviews
 from corpus.models import Project
+from corpus.projects import owns
 from filtering import snapshots
-from filtering.models import Audit, Snapshot
+from filtering.models import Audit, Evaluation, Snapshot
 from hellaswag.errors import WorkbenchError
 from workflow.loop import campaign_of
 from workflow.models import Release
 from workflow.releases import dataset_of
 
 CURRENT = "project"
+MOST_REFERRED = 1000  # at a time
 
 
 def subjects(project: Project) -> list[tuple[str, str]]:
@@ -21,8 +24,12 @@ def subjects(project: Project) -> list[tuple[str, str]]:
     return [
         *((f"release-{version}", f"Release {version}") for version in versions),
         *[(CURRENT, "The project's items now")] * snapshots.complete_items(project).exists(),
-        *((f"file-{file.pk}", file.name) for file in files),
+        *((key_of_file(file), file.name) for file in files),
     ]
+
+
+def key_of_file(file: Snapshot) -> str:
+    return f"file-{file.pk}"
 
 
 def snapshot_for(project: Project, key: str) -> Snapshot:
@@ -40,6 +47,13 @@ def of_release(release: Release) -> Snapshot:
         return known
     fields = snapshots.frozen(project, dataset_of(release)) | {"origin": Snapshot.Origin.RELEASE}
     return project.snapshots.get_or_create(version=release.version, defaults=fields)[0]
+
+
+def visible_evaluations(project: Project, user: User | AnonymousUser) -> QuerySet[Evaluation]:
+    """A reviewer may yet be asked to rate, and so sees none that holds an undecided item."""
+    if owns(user, project):
+        return project.evaluations.all()
+    return project.evaluations.filter(snapshot__unrated=False, result__isnull=False)
 
 
 def send_to_review(audit: Audit, most: int, by: User) -> int:

@@ -3,8 +3,10 @@
 import math
 from dataclasses import dataclass
 from statistics import median
+from typing import Any
 
-from django.db.models import F, Q, QuerySet, Sum
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery, Sum
+from django.db.models.functions import Coalesce
 
 from annotation.models import Payment, Recruitment, Sitting
 from hellaswag import money
@@ -59,6 +61,13 @@ def spending(recruitment: Recruitment) -> Spending:
     )
     held = recruitment.postings.aggregate(held=Sum("held", default=0))["held"]
     return Spending(recruitment.budget, places=held * recruitment.place_cost, **sums)
+
+
+def with_paid(recruitments: QuerySet[Recruitment]) -> QuerySet[Any]:
+    """Each with its `Spending.paid`, in the same query."""
+    paid = Payment.objects.filter(sitting__recruitment=OuterRef("pk"), state=Payment.State.PAID)
+    total = paid.values("sitting__recruitment").annotate(total=Sum(_COST)).values("total")
+    return recruitments.annotate(paid=Coalesce(Subquery(total), 0))
 
 
 def require_room(recruitment: Recruitment, cost: int) -> None:

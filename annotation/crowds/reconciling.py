@@ -22,7 +22,7 @@ from annotation.models import Annotator, Payment, Recruitment, Sitting
 from hellaswag.errors import WorkbenchError
 from jobs import control
 from jobs.models import ACTIVE, Job, Queue
-from jobs.periodic import periodic
+from jobs.scheduler import periodic
 from jobs.steps import Commit, Context, Next, job_kind
 
 State = Recruitment.State

@@ -8,12 +8,14 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
 
 from annotation import people
 from annotation.crowds import budgets
 from annotation.crowds.catalogue import platform_of
 from annotation.crowds.reconciling import hasten
 from annotation.models import Action, Recruitment
+from corpus.models import Project
 from corpus.projects import lock_project
 from hellaswag import money
 from hellaswag.errors import WorkbenchError
@@ -45,6 +47,11 @@ class Quote:
     @property
     def minimum(self) -> int:
         return money.MINIMUM_WAGE.get(self.recruitment.currency, 0)
+
+
+def of_project(project: Project) -> QuerySet[Recruitment]:
+    found = Recruitment.objects.filter(campaign__project=project)
+    return found.select_related("campaign__project")
 
 
 def quote(recruitment: Recruitment, votes: int) -> Quote:

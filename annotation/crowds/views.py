@@ -1,10 +1,8 @@
 """The pages that workers open, and the address that Prolific calls. None needs a cookie."""
 
-from collections.abc import Callable
 from urllib.parse import urlencode
 from uuid import UUID
 
-from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -18,30 +16,8 @@ from annotation.models import Recruitment
 from annotation.views import make_pass, task_page
 from hellaswag.errors import WorkbenchError
 
-WORKERS_PATH = "/work/"
 _ENDED = ("This study has ended.", 410)
 _REMEMBERED_SECONDS = 180 * 24 * 3600
-
-
-def allow_framing(
-    get_response: Callable[[HttpRequest], HttpResponse],
-) -> Callable[[HttpRequest], HttpResponse]:
-    """Middleware, so that it covers error pages too. MTurk may frame workers' pages, only."""
-
-    def respond(request: HttpRequest) -> HttpResponse:
-        response = get_response(request)
-        if request.path.startswith(WORKERS_PATH):
-            hosts = " ".join(settings.MTURK_SUBMIT_HOSTS)
-            # Its pages are on other hosts than the one that takes the form.
-            hosts += " https://*.mturk.com" if ".mturk.com" in hosts else ""
-            response.xframe_options_exempt = True
-            response["Content-Security-Policy"] = (
-                f"default-src 'self'; frame-ancestors 'self' {hosts}; form-action 'self' {hosts}"
-            )
-            response["Referrer-Policy"] = "strict-origin"  # the address names the worker
-        return response
-
-    return respond
 
 
 @login_not_required
@@ -83,7 +59,13 @@ def _enrol(
         return render(request, "annotation/preview.html", context | {"max_name": MAX_NAME})
     response = redirect(f"{recruitment.path}?{urlencode({'person': person})}")
     response.set_cookie(
-        "person", person, _REMEMBERED_SECONDS, path=recruitment.path, httponly=True, samesite="Lax"
+        "person",
+        person,
+        _REMEMBERED_SECONDS,
+        path=recruitment.path,
+        secure=request.is_secure(),
+        httponly=True,
+        samesite="Lax",
     )
     return response
 

@@ -52,6 +52,7 @@ class Change:
     after: dict[str, float]  # four-way credit on the new lineup, which flatters the round
     # Whether the item had an easy ending and no hard candidate. None: it took no part.
     exhausted: bool | None
+    margins: dict[str, list[float]]  # each wrong ending's score, less the true ending's
 
 
 @dataclass
@@ -166,18 +167,13 @@ def swap(
         _score(
             panel, name, [(s, [p for p in c.wrong if p not in s.margins[name]]) for s, c in pairs]
         )
-    return [
-        Change(
-            case,
-            len(set(case.wrong) - set(sheet.case.wrong)),
-            {
-                name: stats.four_way([0.0, *(margins[position] for position in case.wrong)])
-                for name, margins in sheet.margins.items()
-            },
-            exhausted,
-        )
-        for sheet, (case, exhausted) in zip(sheets, outcomes, strict=True)
-    ]
+    changes = []
+    for sheet, (case, exhausted) in zip(sheets, outcomes, strict=True):
+        margins = {name: [known[p] for p in case.wrong] for name, known in sheet.margins.items()}
+        after = {name: stats.four_way([0.0, *row]) for name, row in margins.items()}
+        swaps = len(set(case.wrong) - set(sheet.case.wrong))
+        changes.append(Change(case, swaps, after, exhausted, margins))
+    return changes
 
 
 def _swap_one(sheet: _Sheet, plan: Plan, settings: Filtering) -> tuple[Case, bool]:

@@ -1,6 +1,7 @@
 """One cell of a row, checked. Errors name the column, and the reader adds the line."""
 
 import ast
+import functools
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,7 @@ from hellaswag.text import tidy
 
 MAX_CHARACTERS = 10_000
 MAX_NAME_CHARACTERS = 200
+_INVALID, _WORD = re.compile("[\0\ud800-\udfff]"), re.compile(r"[^\W_]")
 
 
 class Headers:
@@ -20,34 +22,42 @@ class Headers:
 
     def __init__(self, **accepted: Sequence[str]) -> None:
         self._names = {field: [*map(field_name, names)] for field, names in accepted.items()}
+        self._present = functools.lru_cache(maxsize=100)(self._look_up)
+
+    def _look_up(self, names: tuple[str, ...]) -> dict[str, str]:
+        return {
+            field: name
+            for field, accepted in self._names.items()
+            for name in reversed(accepted)
+            if name in names
+        }
 
     def among(self, names: set[str]) -> set[str]:
         return {field for field, accepted in self._names.items() if not names.isdisjoint(accepted)}
 
     def pick(self, fields: Mapping[str, Any]) -> dict[str, Any]:
-        found = {}
-        for field, names in self._names.items():
-            if present := [name for name in names if name in fields]:
-                found[field] = fields[present[0]]
-        return found
+        return {field: fields[name] for field, name in self._present(tuple(fields)).items()}
 
 
 def text(value: object, column: str, limit: int = MAX_CHARACTERS, *, optional: bool = False) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int | float | None):
+    if value is None and optional:
+        return ""
+    if type(value) not in (str, int, float, type(None)):
         raise FormatError(f"'{column}' must be text, not {json.dumps(value)[:40]}")
     cleaned = "" if value is None else tidy(str(value))
-    if re.search("[\0\ud800-\udfff]", cleaned):
+    if _INVALID.search(cleaned):
         raise FormatError(f"'{column}' holds a character that is not valid text")
     if len(cleaned) > limit:
         raise FormatError(f"'{column}' has {len(cleaned):,} characters, and the limit is {limit:,}")
-    if not optional and not re.search(r"[^\W_]", cleaned):
+    if not optional and not _WORD.search(cleaned):
         raise FormatError(f"'{column}' {'has no words' if cleaned else 'is empty'}")
     return cleaned
 
 
-def name(value: object, column: str) -> str:
-    """A short, optional text, such as an id. `3.0` is 3, as pandas writes a whole number."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", text(value, column, MAX_NAME_CHARACTERS, optional=True))
+def name(value: object, column: str, limit: int = MAX_NAME_CHARACTERS) -> str:
+    """An optional text, such as an id. `3.0` is 3, as pandas writes a whole number."""
+    given = text(value, column, limit, optional=True)
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", given) if given.endswith("0") else given
 
 
 def texts(

@@ -3,6 +3,8 @@
 import codecs
 import gzip
 import io
+import os
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +12,13 @@ from pathlib import Path
 from typing import IO
 
 from hellaswag.errors import FormatError
+from hellaswag.progress import Progress, silent
 
 MAX_UNPACKED_BYTES = 8 * 2**30
 MAX_LINE_CHARACTERS = 2**24
-_BLOCK = 2**20
+TOO_LARGE = "The file unpacks to over {} GB."
+JSON_ARRAY = re.compile(r"\[\s*(\{|\]|$)")
+_BLOCK, _PIECE = 2**20, 2**16
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -60,7 +65,7 @@ def detect_encoding(path: Path) -> str:
         while block:
             size += len(block)
             if size > MAX_UNPACKED_BYTES:
-                raise FormatError(f"The file unpacks to over {MAX_UNPACKED_BYTES >> 30} GB.")
+                raise FormatError(TOO_LARGE.format(MAX_UNPACKED_BYTES >> 30))
             following = stream.read(_BLOCK)
             try:
                 has_unicode |= not decoder.decode(block, final=not following).isascii()
@@ -89,21 +94,30 @@ def _is_western(block: bytes) -> bool:
     return True
 
 
-def read_lines(path: Path, encoding: str) -> Iterator[str]:
-    """Lines with their ends as written, which the CSV reader needs."""
+def read_lines(path: Path, encoding: str, progress: Progress = silent) -> Iterator[str]:
+    """Lines with their ends as written, which the CSV reader needs.
+
+    A JSON array may be one endless line, which then comes in pieces.
+    """
     with open_binary(path) as stream:
         try:
             text = io.TextIOWrapper(stream, encoding, newline="")
-        except LookupError:
+        except (LookupError, ValueError):
             raise FormatError(f"'{encoding}' is not a known text encoding.") from None
-        number = 0
+        number, size, size_on_disk = 0, 0, path.stat().st_size
         try:
-            while line := text.readline(MAX_LINE_CHARACTERS):
-                number += 1
+            in_pieces = JSON_ARRAY.match(text.read(_PIECE).lstrip("\ufeff").lstrip())
+            text.seek(0)
+            while line := text.readline(_PIECE if in_pieces else MAX_LINE_CHARACTERS):
+                number, size = number + 1, size + len(line)
                 if len(line) == MAX_LINE_CHARACTERS:
                     raise FormatError(f"Line {number} is over {MAX_LINE_CHARACTERS:,} characters.")
                 if "\0" in line:
                     raise FormatError(f"Line {number} holds binary data, not text.")
+                if size > MAX_UNPACKED_BYTES:
+                    raise FormatError(TOO_LARGE.format(MAX_UNPACKED_BYTES >> 30))
+                if in_pieces or number % 256 == 0:
+                    progress(os.lseek(stream.fileno(), 0, os.SEEK_CUR) / size_on_disk)
                 yield line.lstrip("\ufeff")
         except UnicodeError:
             raise FormatError(

@@ -1,8 +1,9 @@
 """Read a user's file of items."""
 
+import functools
 import itertools
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from hellaswag.formats import choices, containers, files, pairs, records, tables
 from hellaswag.formats.columns import Columns
 from hellaswag.formats.pairs import Pair
 from hellaswag.formats.records import Record
-from hellaswag.seeds import derive_seed
+from hellaswag.scratch import scratch_database
 from hellaswag.text import split_sentences
 
 _LAYOUT = tables.Layout(
@@ -22,6 +23,11 @@ _LAYOUT = tables.Layout(
     lambda row: pairs.unnamed_columns(row) or choices.unnamed_columns(row),
 )
 _PLAIN_TEXT = (".txt", ".text", ".md")
+
+
+@functools.lru_cache(maxsize=100)
+def _kinds(names: tuple[str, ...]) -> tuple[bool, bool]:
+    return choices.is_header(set(names)), pairs.is_header(set(names))
 
 
 @dataclass
@@ -47,6 +53,7 @@ class Reader:
     labels_from: int | None = None
     notes: list[str] = field(default_factory=list, init=False)
     skipped: list[str] = field(default_factory=list, init=False)
+    share: float = field(default=0.0, init=False)  # of the file that this pass has read
     _chosen: set[int] | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -108,10 +115,10 @@ class Reader:
 
     def _parse(self, fields: dict[str, Any], standard: choices.Choices) -> Sequence[Record | Pair]:
         fields = self._columns.apply(fields) if self.columns else fields
-        names = set(fields)
-        if choices.is_header(names) or isinstance(fields.get("question"), dict):
+        has_choices, is_pair = _kinds(tuple(fields))
+        if has_choices or isinstance(fields.get("question"), dict):
             fields = standard.standardise(fields)
-        elif pairs.is_header(names):
+        elif is_pair:
             return [pairs.parse(fields)]
         return records.parse(fields, self.ending_sentences)
 
@@ -137,11 +144,14 @@ class Reader:
             except FormatError:
                 return False
 
+        progress = functools.partial(setattr, self, "share")
         match containers.kind_of(self.path):
             case containers.EXCEL:
-                return containers.workbook_lines(self.path, self.sheet, understood, self._note)
+                return containers.workbook_lines(
+                    self.path, self.sheet, understood, self._note, progress
+                )
             case containers.PARQUET:
-                return containers.parquet_lines(self.path)
+                return containers.parquet_lines(self.path, progress)
         if self.encoding is None:
             self.encoding = files.detect_encoding(self.path)
             if self.encoding == "cp1252":
@@ -149,7 +159,7 @@ class Reader:
                     "It is not UTF-8, and was read as Windows-1252. If accents look wrong, save it "
                     "as UTF-8 or name its encoding with --encoding."
                 )
-        return files.read_lines(self.path, self.encoding)
+        return files.read_lines(self.path, self.encoding, progress)
 
     def _paragraphs(self, layout: tables.Layout) -> Iterator[tables.Row]:
         """A passage is a paragraph or, in a file with no empty line between any two, a line."""
@@ -185,16 +195,20 @@ class Reader:
             yield replace(row, fields=row.fields | {"label": label})
 
     def _sample(self, limit: int) -> set[int]:
-        distinct: dict[str, tuple[int, str]] = {}
-        for position, record in enumerate(self._all()):
-            if isinstance(record, Pair):
-                distinct[str(position)] = position, record.source_id or record.premise
-            else:
-                distinct.setdefault(record.fingerprint, (position, record.source))
-        turns: Counter[str] = Counter()
-        ranked = []
-        for fingerprint in sorted(distinct, key=lambda key: derive_seed(self.seed, key)):
-            position, source = distinct[fingerprint]
-            turns[source] += 1
-            ranked.append((turns[source], derive_seed(self.seed, source), position))
-        return {position for *_, position in sorted(ranked)[:limit]}
+        rows = (
+            (str(position), position, record.source_id or record.premise)
+            if isinstance(record, Pair)
+            else (record.fingerprint, position, record.source)
+            for position, record in enumerate(self._all())
+        )
+        with closing(scratch_database()) as scratch:
+            scratch.execute("CREATE TABLE rows (key UNIQUE, position, source)")
+            scratch.executemany("INSERT OR IGNORE INTO rows VALUES (?, ?, ?)", rows)
+            chosen = scratch.execute(
+                """SELECT position FROM rows ORDER BY
+                    row_number() OVER (PARTITION BY source ORDER BY derive_seed(:seed, key)),
+                    derive_seed(:seed, source)
+                LIMIT :limit""",
+                {"seed": self.seed, "limit": min(limit, 2**62)},
+            )
+            return {position for (position,) in chosen}

@@ -26,9 +26,13 @@ class Entry:
     source_id: str
 
 
+def labelled_by_split(entries: Sequence[Entry]) -> Rows:
+    return {split: _rows([entry for entry in entries if entry.split == split]) for split in SHARES}
+
+
 def rows_by_split(entries: Sequence[Entry]) -> tuple[Rows, bytes]:
     """The public rows, and the file of test labels. The same entries give the same of both."""
-    rows = {split: _rows([entry for entry in entries if entry.split == split]) for split in SHARES}
+    rows = labelled_by_split(entries)
     return rows, jsonl([{"ind": row["ind"], "label": row.pop("label")} for row in rows[TEST]])
 
 

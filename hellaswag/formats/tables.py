@@ -3,7 +3,6 @@
 import csv
 import functools
 import itertools
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -12,6 +11,8 @@ from typing import Any
 from xml.etree import ElementTree
 
 from hellaswag.errors import FormatError
+from hellaswag.formats import json_values
+from hellaswag.formats.files import JSON_ARRAY
 
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 30  # lines; a title and notes may stand above the header
@@ -49,10 +50,10 @@ def read_rows(lines: Iterator[str], layout: Layout) -> Iterator[Row]:
     if first is None:
         raise FormatError("The file is empty.")
     everything = itertools.chain(head, lines)
-    if re.match(r"\[\s*(\{|\]|$)", first) or first == "{":
-        return _unwrapped(_json_document("".join(everything)), layout)
+    if JSON_ARRAY.match(first) or first == "{":
+        return _unwrapped(json_values.of_document(everything), layout)
     if first.startswith("{"):
-        return _unwrapped(_json_lines(everything), layout)
+        return _unwrapped(json_values.of_lines(everything), layout)
     if first.startswith(("<?xml", "<!DOCTYPE entailment", "<entailment")):
         return _xml_pairs(everything)
     for separator in _SEPARATORS:
@@ -131,48 +132,11 @@ def _unnamed(lines: Iterable[str], separator: str, names: tuple[str, ...]) -> It
 
 
 def _json_row(line: int, value: object) -> Row:
-    if isinstance(value, Row):
-        return value
+    if isinstance(value, FormatError):
+        return Row(line, {}, str(value))
     if not isinstance(value, dict):
         return Row(line, {}, "expected a JSON object, in braces")
     return Row(line, {field_name(key): field for key, field in value.items()})
-
-
-def _json_lines(lines: Iterable[str]) -> Iterator[tuple[int, object]]:
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        try:
-            yield number, json.loads(line)
-        except (ValueError, RecursionError) as error:
-            yield number, Row(number, {}, _json_problem(error))
-
-
-def _json_document(text: str) -> Iterator[tuple[int, object]]:
-    """An array of objects, or objects that are spread over several lines each."""
-    decoder, gap = json.JSONDecoder(), re.compile(r"[^\s,]")
-    in_array = text.lstrip().startswith("[")
-    position = text.index("[") + 1 if in_array else 0
-    line, counted = 1, 0
-    while found := gap.search(text, position):
-        line += text.count("\n", counted, found.start())
-        counted = found.start()
-        if in_array and found[0] == "]" and not text[found.end() :].strip():
-            return
-        try:
-            value, position = decoder.raw_decode(text, found.start())
-        except (ValueError, RecursionError) as error:
-            line = getattr(error, "lineno", line)
-            raise FormatError(f"Line {line}: {_json_problem(error)}.") from None
-        yield line, value
-    if in_array:
-        raise FormatError("The JSON array is never closed. The file may be cut short.")
-
-
-def _json_problem(error: Exception) -> str:
-    if isinstance(error, json.JSONDecodeError):
-        return f"invalid JSON at column {error.colno} ({error.msg.removesuffix(' at')})"
-    return "JSON that is nested too deeply, or holds too long a number"
 
 
 def _csv(lines: Iterator[str], skipped: int, separator: str, names: list[str]) -> Iterator[Row]:
@@ -205,13 +169,21 @@ def _csv(lines: Iterator[str], skipped: int, separator: str, names: list[str]) -
                     'Inside a quoted cell, write " as "".'
                 ) from None
             cells = _loosely_quoted(consumed[0], separator)
-        if not any(cell.strip() for cell in cells) or list(map(field_name, cells)) == names:
+        if not "".join(cells).strip() or _is_header_again(cells, names):
             continue
         if any(cell.strip() for cell in cells[len(names) :]):
             problem = f"{len(cells)} cells under a header of {len(names)}"
             yield Row(line, {}, f"{problem}; put quotation marks around text with {separator!r}")
         else:
             yield Row(line, dict(zip(names, cells, strict=False)))
+
+
+def _is_header_again(cells: list[str], names: list[str]) -> bool:
+    """As where files have been joined."""
+    return len(cells) == len(names) and all(
+        len(cell) < len(name) + 20 and field_name(cell) == name
+        for cell, name in zip(cells, names, strict=True)
+    )
 
 
 def _loosely_quoted(line: str, separator: str) -> list[str]:

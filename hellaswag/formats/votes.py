@@ -1,6 +1,5 @@
 """A file of votes: item, worker, label."""
 
-import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from hellaswag.errors import FormatError
-from hellaswag.formats import files, tables
+from hellaswag.formats import cells, files, tables
 from hellaswag.votes.aggregation import Votes
 
 MOST_LABELS = 200
-_HEADERS = {"item": ("item", "task"), "worker": ("worker", "annotator"), "label": ("label",)}
+_COLUMNS = {"item": ("item", "task"), "worker": ("worker", "annotator"), "label": ("label",)}
+_HEADERS = cells.Headers(**_COLUMNS)
 _LAYOUT = tables.Layout(
-    lambda names: all(names.intersection(accepted) for accepted in _HEADERS.values()),
-    "the columns 'item', 'worker' and 'label'",
+    lambda names: _HEADERS.among(names) == {*_COLUMNS}, "the columns 'item', 'worker' and 'label'"
 )
 
 
@@ -36,7 +35,7 @@ def read_votes(
     try:
         lines = files.read_lines(path, encoding or files.detect_encoding(path))
         for rows, row in enumerate(tables.read_rows(lines, _LAYOUT), 1):  # noqa: B007
-            item, worker, label = (_cell(row, column) for column in _HEADERS)
+            item, worker, label = _cells(row)
             votes.setdefault((item, worker), label)
         if not votes:
             raise FormatError("The file holds no votes.")
@@ -53,15 +52,21 @@ def read_votes(
     return VoteFile(Votes(numbers, workers, given, len(labels)), list(items), labels.tolist())
 
 
-def _cell(row: tables.Row, column: str) -> str:
-    if row.problem:
-        raise FormatError(f"Line {row.line}: {row.problem}.")
-    value = next((row.fields[name] for name in _HEADERS[column] if name in row.fields), None)
-    if isinstance(value, list | dict):
-        raise FormatError(f"Line {row.line}: '{column}' must be text or a number.")
-    if value is None or not str(value).strip():
-        raise FormatError(f"Line {row.line}: '{column}' is empty.")
-    text = unicodedata.normalize("NFKC", str(value)).strip()
+def _cells(row: tables.Row) -> list[str]:
+    try:
+        if row.problem:
+            raise FormatError(row.problem)
+        found = _HEADERS.pick(row.fields)
+        return [_cell(found.get(column), column) for column in _COLUMNS]
+    except FormatError as error:
+        raise FormatError(f"Line {row.line}: {error}.") from None
+
+
+def _cell(value: object, column: str) -> str:
+    given = str(value) if isinstance(value, bool) else value
+    text = unicodedata.normalize("NFKC", cells.name(given, column, cells.MAX_CHARACTERS))
+    if not text:
+        raise FormatError(f"'{column}' is empty")
     if text == "NaN" or text.startswith(("#DIV/", "#N/A", "#REF!", "#VALUE!")):
-        raise FormatError(f"Line {row.line}: '{column}' is {text}, which marks a missing value.")
-    return re.sub(r"^(-?\d+)\.0$", r"\1", text)  # as pandas writes a whole number
+        raise FormatError(f"'{column}' is {text}, which marks a missing value")
+    return text

@@ -46,13 +46,19 @@ def get_user(username: str) -> User:
     raise WorkbenchError(f"There is no user '{username}'.")
 
 
+def password_path(user: User) -> str:
+    uid = urlsafe_base64_encode(str(user.pk).encode())
+    return reverse("password_reset_confirm", args=[uid, default_token_generator.make_token(user)])
+
+
 @transaction.atomic
-def add_member(project: Project, username: str, role: str) -> str | None:
-    """Returns the path at which a new user chooses a password.
+def add_member(project: Project, username: str, role: str) -> tuple[Member, str | None]:
+    """With the path at which a new user chooses a password.
 
     An existing user gets no link, or any owner could take over any account.
     """
     ensure_admin()  # first, so that nobody else takes that name
+    username = User.normalize_username(username)
     user, path = User.objects.filter(username__iexact=username).first(), None
     if user is None:
         user = User(username=username)
@@ -62,7 +68,13 @@ def add_member(project: Project, username: str, role: str) -> str | None:
         except ValidationError as error:
             raise WorkbenchError(" ".join(error.messages)) from None
         user.save()
-        uid = urlsafe_base64_encode(str(user.pk).encode())
-        path = reverse("welcome", args=[uid, default_token_generator.make_token(user)])
-    Member.objects.update_or_create(project=project, user=user, defaults={"role": role})
-    return path
+        path = password_path(user)
+    member, _ = Member.objects.update_or_create(project=project, user=user, defaults={"role": role})
+    return member, path
+
+
+def remove_member(member: Member, by: User) -> None:
+    """Their votes stay."""
+    if member.user_id == by.pk:
+        raise WorkbenchError("You cannot remove yourself. Ask another owner, or an admin.")
+    member.delete()

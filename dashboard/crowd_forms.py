@@ -8,10 +8,14 @@ from typing import Any, ClassVar
 
 from django import forms
 from django.core.validators import URLValidator
+from django.utils.crypto import salted_hmac
 
 from annotation.crowds.links import is_address
+from annotation.crowds.recruitments import Quote, quote
 from annotation.models import Campaign, Recruitment
+from corpus.models import Project
 from hellaswag import money
+from workflow.recruiting import votes_needed
 
 DESCRIPTION = (
     "Read the start of a short description, and judge which endings could come next. You need "
@@ -46,17 +50,21 @@ def _count(label: str, least: int, most: int, initial: int | None, **options: An
 class LaunchForm(forms.Form):
     """A field that is not one of a recruitment's own becomes an option."""
 
-    key = forms.UUIDField(widget=forms.HiddenInput, initial=uuid.uuid4)
+    key = forms.UUIDField(
+        widget=forms.HiddenInput,
+        initial=uuid.uuid4,
+        help_text="Random, and part of its address. The same key launches nothing more.",
+    )
     campaign: "forms.ModelChoiceField[Campaign]" = forms.ModelChoiceField(
         None, label="Tasks", empty_label=None
     )
     title = forms.CharField(max_length=128, initial="Which ending comes next?")
     GROUPS: ClassVar[dict[str, tuple[str, ...]]]
 
-    def __init__(self, *args: Any, campaigns: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, project: Project, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         field: Any = self.fields["campaign"]
-        field.queryset = campaigns
+        field.queryset = project.campaigns.select_related("study__release").order_by("pk")
         field.label_from_instance = describe_campaign
 
     def groups(self) -> list[tuple[str, list[forms.BoundField]]]:
@@ -95,6 +103,13 @@ class PaidForm(LaunchForm):
         "Work": ("campaign", "title", "description", "tasks", "minutes"),
         "Money": ("reward", "budget", "at_once", "review_hours"),
     }
+
+    def priced(self, crowd: str) -> tuple[Quote, str]:
+        """With the seal that confirms it, which holds only for these terms and this fee."""
+        offer = self.to_recruitment(crowd)
+        found = quote(offer, votes_needed(offer.campaign))
+        terms = repr([sorted(self.cleaned_data.items()), offer.currency, offer.fee])
+        return found, salted_hmac(__name__, terms, algorithm="sha256").hexdigest()
 
 
 class MTurkForm(PaidForm):

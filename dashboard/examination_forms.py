@@ -6,8 +6,8 @@ from django import forms
 from django.contrib.auth.models import AnonymousUser, User
 
 from corpus.models import Project
+from corpus.uploads import on_disk
 from dashboard.forms import ReadingForm, names_a_folder
-from dashboard.uploads import on_disk
 from filtering import examining, snapshots
 from filtering.models import Audit, Evaluation, Snapshot, Transfer
 from hellaswag.evaluation.baselines import ABLATIONS, DEFAULT_MODEL, KINDS, Baseline
@@ -28,7 +28,7 @@ class ExaminationForm(forms.Form):
         super().__init__(*args, **kwargs)
         self.project, self._may_use_folders = project, user.is_superuser
         choices = subjects(project)
-        for name in self.fields.keys() & {"subject", "other", "several"}:
+        for name in self.fields.keys() & {"dataset", "test_on", "train_on", "datasets"}:
             field: Any = self.fields[name]
             field.choices = [*field.choices, *choices]
 
@@ -38,13 +38,13 @@ class ExaminationForm(forms.Form):
             raise forms.ValidationError("Give a hub name. Only an admin may name a folder.")
         return name
 
-    def snapshot(self, field: str = "subject") -> Snapshot:
+    def snapshot(self, field: str = "dataset") -> Snapshot:
         return snapshot_for(self.project, self.cleaned_data[field])
 
-    def other_snapshot(self) -> Snapshot | None:
-        return self.snapshot("other") if self.cleaned_data["other"] else None
+    def optional(self, field: str) -> Snapshot | None:
+        return self.snapshot(field) if self.cleaned_data[field] else None
 
-    def start(self) -> Audit | Evaluation | Transfer | None:
+    def start(self) -> Audit | Evaluation | Transfer | Snapshot:
         raise NotImplementedError
 
 
@@ -55,16 +55,17 @@ class DatasetForm(ExaminationForm, ReadingForm):
         "is kept for audits and evaluations, and adds no item to the project."
     )
 
-    def start(self) -> None:
+    def start(self) -> Snapshot:
         upload = self.cleaned_data["file"]
         with on_disk(upload) as path:
-            snapshots.of_file(self.project, read_dataset(path, name=upload.name, **self.options()))
+            dataset = read_dataset(path, name=upload.name, **self.options())
+        return snapshots.of_file(self.project, dataset)
 
 
 class AuditForm(ExaminationForm):
     heading, button = "Look for shortcuts", "Start the audit"
-    subject = forms.ChoiceField(label="Audit")
-    other = forms.ChoiceField(
+    dataset = forms.ChoiceField(label="Audit")
+    test_on = forms.ChoiceField(
         label="Test on", required=False, choices=[("", "Its own held-out sources")]
     )
     model = forms.CharField(
@@ -76,13 +77,13 @@ class AuditForm(ExaminationForm):
 
     def start(self) -> Audit:
         return examining.start_audit(
-            self.snapshot(), self.other_snapshot(), encoder=self.cleaned_data["model"]
+            self.snapshot(), self.optional("test_on"), encoder=self.cleaned_data["model"]
         )
 
 
 class ZeroShotForm(ExaminationForm):
     heading, button = "Score a language model", "Score it"
-    subject = forms.ChoiceField(label="Score on")
+    dataset = forms.ChoiceField(label="Score on")
     model = forms.CharField(
         max_length=200,
         initial=QUICK.generation.model,
@@ -120,29 +121,29 @@ class _BaselineForm(ExaminationForm):
 
 class TrainingForm(_BaselineForm):
     heading, button = "Train a baseline", "Train and score it"
-    subject = forms.ChoiceField(label="Score on")
-    other = forms.ChoiceField(
+    dataset = forms.ChoiceField(label="Score on")
+    train_on = forms.ChoiceField(
         label="Train on", required=False, choices=[("", "Its own training part")]
     )
-    field_order = ("subject", "other")
+    field_order = ("dataset", "train_on")
 
     def start(self) -> Evaluation:
-        return examining.start_training(self.snapshot(), self.baseline(), self.other_snapshot())
+        return examining.start_training(self.snapshot(), self.baseline(), self.optional("train_on"))
 
 
 class TransferForm(_BaselineForm):
     heading, button = "Transfer between datasets", "Train on each, and test on all"
-    several = forms.MultipleChoiceField(label="Datasets", widget=forms.CheckboxSelectMultiple)
-    field_order = ("several",)
+    datasets = forms.MultipleChoiceField(label="Datasets", widget=forms.CheckboxSelectMultiple)
+    field_order = ("datasets",)
 
     def start(self) -> Transfer:
-        read = [snapshot_for(self.project, key) for key in self.cleaned_data["several"]]
+        read = [snapshot_for(self.project, key) for key in self.cleaned_data["datasets"]]
         return examining.start_transfer(read, self.baseline())
 
 
 class PredictionsForm(ExaminationForm):
     heading, button = "Score a file of predictions", "Score the predictions"
-    subject = forms.ChoiceField(label="Score on")
+    dataset = forms.ChoiceField(label="Score on")
     name = forms.CharField(label="The model's name", max_length=200)
     file = forms.FileField(
         help_text="The columns ind and prediction, from 0 or as a letter, for every test item."

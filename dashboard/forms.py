@@ -1,6 +1,5 @@
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +7,11 @@ from django import forms
 from django.conf import settings
 
 from corpus.models import ABOUT, Member, Project
-from dashboard.uploads import Upload
+from corpus.uploads import Upload
 from hellaswag import presets
-from hellaswag.formats.reading import Reader
 from hellaswag.settings import Settings
 
+PREVIEWED = 5
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
@@ -59,11 +58,13 @@ class UploadForm(ReadingForm):
         label="Sentences in an ending",
         choices=[(n, str(n)) for n in (1, 2, 3)],
         coerce=int,
+        initial=1,
         help_text="Used only to cut whole passages.",
     )
     limit = forms.IntegerField(
         label="Most items",
         min_value=1,
+        max_value=10**9,
         required=False,
         help_text="Sampled across sources. Leave empty to take them all.",
     )
@@ -79,20 +80,21 @@ class UploadForm(ReadingForm):
         if self.upload is None and (ticket or self.needs_a_file or "preview" in self.data):
             raise forms.ValidationError("Choose a file.")
 
-    @contextmanager
-    def reader(self) -> Iterator[Reader]:
+    @property
+    def kept(self) -> Upload:
         assert self.upload is not None
+        return self.upload
+
+    def options(self) -> dict[str, Any]:
         data = self.cleaned_data
-        with self.upload.on_disk() as path:
-            yield Reader(
-                path,
-                name=self.upload.name,
-                ending_sentences=data["ending_sentences"],
-                true_endings_only=not data["keep_wrong_endings"],
-                limit=data["limit"],
-                skip_bad_rows=data["skip_bad_rows"],
-                **self.options(),
-            )
+        own = {name: data[name] for name in ("ending_sentences", "limit", "skip_bad_rows")}
+        return super().options() | own | {"true_endings_only": not data["keep_wrong_endings"]}
+
+    def preview(self, found: dict[str, Any]) -> None:
+        """Fills in `columns` first, since they help most when the rest raises FormatError."""
+        with self.kept.reader(self.options() | {"limit": None}) as reader:
+            found["columns"] = reader.headers()
+            found |= {"items": list(islice(reader, PREVIEWED)), "notes": reader.notes}
 
 
 class NewProjectForm(UploadForm):
@@ -141,11 +143,13 @@ class BuildForm(forms.Form):
         super().__init__(*args, **kwargs)
         self._may_use_folders = may_use_folders
         if not settings.GENERATION_SERVER_URL:
-            del self.fields["server"]
+            self.fields["server"].widget = forms.HiddenInput()
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
-        if data.get("server") and not data.get("generator"):
+        if data.get("server") and not settings.GENERATION_SERVER_URL:
+            self.add_error(None, "No generation server is set.")
+        elif data.get("server") and not data.get("generator"):
             self.add_error("generator", "Name the model that the server should use.")
         for field in ("discriminator",) if data.get("server") else ("generator", "discriminator"):
             if names_a_folder(data.get(field, "")) and not self._may_use_folders:

@@ -4,9 +4,11 @@ from typing import Any
 
 from django import forms
 
-from annotation.models import Role
+from annotation import checks
+from annotation.models import Campaign, Role, Showing
 from hellaswag.errors import WorkbenchError
 from hellaswag.formats.cells import MAX_CHARACTERS
+from hellaswag.screening import Prompt
 from workflow.loop import Policy
 
 
@@ -87,6 +89,12 @@ class KeyedTaskForm(forms.Form):
     true_ending = _text("True ending", 1)
     wrong_endings = _text("Wrong endings, one on each line", 5)
     explanation = _text("Explanation", 2, required=False, help_text="A check needs none.")
+
+    def write(self, campaign: Campaign, replacing: Showing | None = None) -> Showing:
+        data = self.cleaned_data
+        prompt = Prompt(data["context"], data["true_ending"], data["category"], data["opening"])
+        wrong = [line.strip() for line in data["wrong_endings"].splitlines() if line.strip()]
+        return checks.write(campaign, data["role"], prompt, wrong, data["explanation"], replacing)
 
 
 class EditForm(forms.Form):

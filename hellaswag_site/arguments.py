@@ -174,6 +174,9 @@ def build_parser() -> Parser:
     serve.add_argument("--no-worker", action="store_true", help="workers are started elsewhere")
     worker = command("worker", "workers.worker", "Run background jobs.", project=False)
     worker.add_argument("--queues", type=_names, default=("gpu", "cpu", "crowd"), metavar="A,B")
+    command("scheduler", "workers.scheduler", "Send batches, and rescue jobs.", project=False)
+    health = command("health", "workers.health", "Fail unless it is well.", project=False)
+    health.add_argument("process", choices=("worker", "scheduler"))
 
     _file_options(command("read", "files.read", "Print a file as it is understood.", project=False))
     _file_options(command("import", "building.import_", "Store a file's items, all or nothing."))
@@ -255,5 +258,16 @@ def build_parser() -> Parser:
     link = command("link", "people.link", "Print a link that signs a user in once.", project=False)
     for sub in (invite, link):
         sub.add_argument("username")
-        sub.add_argument("--site", default="http://127.0.0.1:8000", help="the site's address")
+        sub.add_argument("--site", help="the site's address; default: PUBLIC_URL, or port 8000")
+    link.add_argument("--reset", action="store_true", help="they choose a new password there")
+    token = command("token", "people.token", "Print a new API token for a user.", project=False)
+    token.add_argument("username")
+    token.add_argument("--name", default="From the command line", help="what it is for")
+
+    command("migrate", "keeping.migrate", "Create or upgrade the database.", project=False)
+    for name, summary in (
+        ("backup", "Write the database and all stored files to one file."),
+        ("restore", "Fill an empty installation from a backup."),
+    ):
+        command(name, f"keeping.{name}", summary, project=False).add_argument("file", type=Path)
     return parser

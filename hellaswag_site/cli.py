@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib import import_module
 
-from hellaswag.errors import WorkbenchError
+from hellaswag.errors import DISK_FULL, WorkbenchError, is_disk_full
 from hellaswag_site.arguments import build_parser
 
 
@@ -32,4 +32,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     except BrokenPipeError:  # as in `hellaswag read FILE | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:
+        if not is_disk_full(error):
+            raise
+        print(f"Error: {DISK_FULL}", file=sys.stderr)
+        return 1
     return 0

@@ -4,6 +4,8 @@ import os
 import secrets
 from pathlib import Path
 
+KEY_FILE = "secret_key"
+
 
 def home_folder() -> Path:
     # Not in the checkout, where cleaning the working tree would delete people's votes.
@@ -13,7 +15,7 @@ def home_folder() -> Path:
 
 
 def stored_secret_key(home: Path) -> str:
-    path = home / "secret_key"
+    path = home / KEY_FILE
     if not path.exists():
         draft = home / f"secret_key.{os.getpid()}"
         draft.touch(mode=0o600)

@@ -1,11 +1,14 @@
-"""Everything that an operator sets comes from the environment: see docs/running.md."""
+"""Everything that an operator sets comes from the environment: see docs/deployment.md."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
+from hellaswag_site import safety
 from hellaswag_site.home import home_folder, stored_secret_key
 
 env = environ.Env()
@@ -16,20 +19,37 @@ _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
 SECRET_KEY = env.str("SECRET_KEY", "") or stored_secret_key(HOME)
 DEBUG = env.bool("HELLASWAG_DEBUG", False)
-ALLOWED_HOSTS = env.list("ALLOWED_HOSTS", default=["localhost", "127.0.0.1", "[::1]"])
-PUBLIC_URL = env.str("PUBLIC_URL", "").rstrip("/")  # where workers reach the site
+# Loopback stays, for health checks.
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("ALLOWED_HOSTS", default=[])]
+PUBLIC_URL = env.str("PUBLIC_URL", "").rstrip("/")  # where people reach the site
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 
+DEPLOYED = PUBLIC_URL.startswith("https://")
+PROXIES = env.int("PROXIES", 1)
+METRICS_TOKEN = env.str("METRICS_TOKEN", "")
+RATE_LIMITS: dict[str, str] = {}
+if DEPLOYED:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = [r"^(livez|healthz|metrics)$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    # A class of 200 behind one address can arrive and sign in within a minute.
+    RATE_LIMITS = {"person": "600/m", "stranger": "1200/m", "sign-in": "240/m", "reset": "60/h"}
+
 INSTALLED_APPS = [
+    "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "axes",
     "rest_framework",
+    "drf_spectacular",
     "jobs",
     "corpus",
     "filtering",
@@ -39,17 +59,29 @@ INSTALLED_APPS = [
     "hellaswag_site",
 ]
 MIDDLEWARE = [
+    "hellaswag_site.monitoring.observe",
     "django.middleware.security.SecurityMiddleware",
+    "hellaswag_site.guards.content_security_policy",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "hellaswag_site.guards.limit_rates",
+    "hellaswag_site.guards.refuse_bad_requests",
+    "hellaswag_site.guards.Outages",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "annotation.crowds.views.allow_framing",
+    "axes.middleware.AxesMiddleware",
 ]
+CSRF_FAILURE_VIEW = "dashboard.errors.stale_form"
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.locmem.LocMemCache",
+        "OPTIONS": {"MAX_ENTRIES": 20_000},
+    }
+}
 ROOT_URLCONF = "hellaswag_site.urls"
 WSGI_APPLICATION = "hellaswag_site.wsgi.application"
 TEMPLATES = [
@@ -81,6 +113,20 @@ DATABASES = {"default": _database}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 MEDIA_ROOT = HOME / "files"
+FILES_URL = env.str("FILES_URL", "")
+if FILES_URL:
+    _bucket = urlsplit(FILES_URL)
+    STORAGES = {
+        "default": {
+            "BACKEND": "storages.backends.s3.S3Storage",
+            "OPTIONS": {
+                "bucket_name": _bucket.netloc,
+                "location": _bucket.path.strip("/"),
+                "max_memory_size": 2**24,
+            },
+        },
+        "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+    }
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
@@ -92,11 +138,46 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("MinimumLength", "CommonPassword", "UserAttributeSimilarity")
 ]
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+# By name and address together: one pupil cannot lock a class out, nor a stranger an admin.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 6
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
+AXES_CLIENT_IP_CALLABLE = "hellaswag_site.guards.client_address"
+AXES_LOCKOUT_CALLABLE = "dashboard.views.accounts.locked_out"
+
+SENDS_MAIL = bool(env.str("EMAIL_URL", ""))
+globals().update(env.email_url_config(env.str("EMAIL_URL", "") or "dummymail://"))
+DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", "") or f"workbench@{ALLOWED_HOSTS[-1]}"
+EMAIL_TIMEOUT = 20
+
+_API = "dashboard.api.conventions"
 REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["rest_framework.authentication.SessionAuthentication"],
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        f"{_API}.BearerToken",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
-    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_PARSER_CLASSES": [f"{_API}.Json"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": f"{_API}.AlwaysJson",
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": f"{_API}.Paging",
+    "DEFAULT_METADATA_CLASS": None,
+    "DEFAULT_SCHEMA_CLASS": "dashboard.api.schema.Schema",
+    "EXCEPTION_HANDLER": f"{_API}.handle_error",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "HellaSwag Workbench",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": r"/api/v1(/projects/\{slug\}(?=/(?!status)\w))?",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
+    "POSTPROCESSING_HOOKS": ["dashboard.api.schema.add_errors"],
 }
 TIME_ZONE = "UTC"
 
@@ -114,10 +195,6 @@ CELERY_TASK_ACKS_LATE = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_DISABLE_PREFETCH = True
 CELERY_TASK_DEFAULT_QUEUE = "cpu"
-CELERY_BEAT_SCHEDULE = {
-    name: {"task": f"jobs.{name}", "schedule": 5, "options": {"expires": 5}}
-    for name in ("sweep", "chores")
-}
 
 GENERATION_SERVER_URL = env.str("GENERATION_SERVER_URL", "")
 GENERATION_SERVER_KEY = env.str("GENERATION_SERVER_KEY", "")
@@ -141,14 +218,22 @@ PROLIFIC_API_URL = env.str("PROLIFIC_API_URL", "https://api.prolific.com/api/v1"
 PROLIFIC_APP_URL = env.str("PROLIFIC_APP_URL", "https://app.prolific.com").rstrip("/")
 CROWD_POLL_SECONDS = env.float("CROWD_POLL_SECONDS", 30)
 # Longer than one call can take, with its retries. Shorten it only against a stand-in.
-CROWD_SETTLE_SECONDS = env.float("CROWD_SETTLE_SECONDS", 180)
+CROWD_SETTLE_SECONDS = env.float("CROWD_SETTLE_SECONDS", safety.SHORTEST_SETTLING)
 CROWD_BACKOFF_SECONDS = 1.0
 
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"ours": {"()": f"hellaswag_site.logs.{'Json' if DEPLOYED else 'Plain'}"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "ours"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+    "loggers": {
+        "django": {"handlers": [], "level": "WARNING"},
+        "django.request": {"level": "ERROR"},
+        "hellaswag_site.requests": {"level": "INFO" if DEPLOYED else "WARNING"},
+        "waitress.queue": {"level": "ERROR"},
+    },
 }
+
+if _problems := " ".join(dict.fromkeys(safety.problems(globals()))):
+    raise ImproperlyConfigured(f"The settings are not safe to start with. {_problems}")

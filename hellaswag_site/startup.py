@@ -1,17 +1,49 @@
 """Getting Django and its database ready for a command."""
 
+import functools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import django
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 from django.db import OperationalError, connection
-from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
 from filelock import FileLock
 
-from hellaswag.errors import WorkbenchError
+from hellaswag.errors import WorkbenchError, is_disk_full
+
+_MIGRATING = 0x48535741  # names PostgreSQL's advisory lock
+
+
+@functools.cache
+def known_migrations() -> frozenset[tuple[str, str]]:
+    return frozenset(MigrationLoader(None).graph.nodes)
+
+
+def applied_migrations() -> set[tuple[str, str]]:
+    return set(MigrationRecorder(connection).applied_migrations())
+
+
+def is_migrated() -> bool:
+    return known_migrations() <= applied_migrations()
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    if connection.vendor != "postgresql":
+        with FileLock(settings.HOME / "migrate.lock"):
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATING])
+    try:
+        yield
+    finally:
+        connection.close()  # which frees the lock
 
 
 def start_django() -> None:
@@ -20,10 +52,17 @@ def start_django() -> None:
         django.setup()
     except OSError as error:
         raise WorkbenchError(f"HELLASWAG_HOME cannot be used: {error}") from error
+    except ImproperlyConfigured as error:
+        raise WorkbenchError(str(error)) from error
+    except ValueError as error:
+        raise WorkbenchError(f"A setting in the environment cannot be read: {error}") from error
     try:
-        with FileLock(settings.HOME / "migrate.lock"):
-            executor = MigrationExecutor(connection)
-            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        if newer := applied_migrations() - known_migrations():
+            raise WorkbenchError(
+                f"The database is from a later version ({'.'.join(min(newer))}). Upgrade this one."
+            )
+        if not is_migrated():
+            with _alone():
                 call_command("migrate", verbosity=0)
     except OperationalError as error:
         reason = " ".join(str(error).split())
@@ -36,5 +75,7 @@ def database() -> Iterator[None]:
     try:
         yield
     except OperationalError as error:
+        if is_disk_full(error):
+            raise
         reason = " ".join(str(error).split())
         raise WorkbenchError(f"The database is busy or away: {reason}. Try again.") from error

@@ -1,9 +1,12 @@
-from django.contrib.auth import views as auth
-from django.urls import include, path, re_path, reverse_lazy
+from django.contrib import admin
+from django.contrib.auth.views import LogoutView
+from django.urls import include, path, re_path
 
 from annotation.crowds import views as workers
-from annotation.views import TakeTurn, rate
+from annotation.views import rate
+from dashboard import errors
 from dashboard.views import (
+    accounts,
     actions,
     audits,
     crowds,
@@ -13,18 +16,15 @@ from dashboard.views import (
     importing,
     items,
     launching,
-    people,
+    members,
     projects,
     quality,
     reviews,
 )
-from workflow.loop import advance
+from hellaswag_site import monitoring
 
-_welcome = auth.PasswordResetConfirmView.as_view(
-    template_name="registration/password.html",
-    post_reset_login=True,
-    success_url=reverse_lazy("home"),
-)
+handler400, handler403 = errors.bad_request, errors.forbidden
+handler404, handler500 = errors.not_found, errors.server_error
 
 _project = [
     path("", projects.overview, name="project"),
@@ -32,6 +32,7 @@ _project = [
     path("items/<int:number>/", items.story, name="item"),
     path("history/", history.history, name="history"),
     path("runs/<int:run_id>/chart.<slug:suffix>", history.chart, name="chart"),
+    path("agreement.<slug:suffix>", history.agreement, name="agreement"),
     path("items/add/", importing.add_items, name="add-items"),
     path("build/", actions.build, name="build"),
     path("validation/", actions.validation, name="validation"),
@@ -41,10 +42,11 @@ _project = [
     path("releases/", actions.release, name="release"),
     path("releases/<int:version>/study/", actions.study, name="study"),
     path("releases/<int:version>/<slug:part>/", actions.download, name="download"),
-    path("jobs/<int:job_id>/cancel/", actions.change_job, {"resume": False}, name="cancel-job"),
-    path("jobs/<int:job_id>/resume/", actions.change_job, {"resume": True}, name="resume-job"),
-    path("members/", people.members, name="members"),
-    path("members/<int:member_id>/remove/", people.remove_member, name="remove-member"),
+    path("jobs/<int:job_id>/", history.job, name="job"),
+    path("jobs/<int:job_id>/cancel/", history.change_job, {"resume": False}, name="cancel-job"),
+    path("jobs/<int:job_id>/resume/", history.change_job, {"resume": True}, name="resume-job"),
+    path("members/", members.members, name="members"),
+    path("members/<int:member_id>/remove/", members.remove, name="remove-member"),
     path("annotators/", quality.annotators, name="annotators"),
     path("annotators/<int:annotator_id>/", quality.change_annotator, name="change-annotator"),
     path("guidance/", quality.guidance, name="guidance"),
@@ -73,16 +75,21 @@ _project = [
 
 urlpatterns = [
     path("", projects.home, name="home"),
-    path("healthz", projects.health, name="health"),
-    path("sign-in/", auth.LoginView.as_view(redirect_authenticated_user=True), name="login"),
-    path("sign-in/<int:user_id>/<token>/", people.sign_in_link, name="sign-in-link"),
-    path("sign-out/", auth.LogoutView.as_view(), name="logout"),
-    path("welcome/<uidb64>/<token>/", _welcome, name="welcome"),
-    path("password/", people.password, name="password"),
+    path("livez", monitoring.live, name="live"),
+    path("healthz", monitoring.ready, name="ready"),
+    path("metrics", monitoring.metrics, name="metrics"),
+    path("sign-in/", accounts.sign_in, name="login"),
+    path("sign-in/<int:user_id>/<token>/", accounts.sign_in_link, name="sign-in-link"),
+    path("sign-out/", LogoutView.as_view(), name="logout"),
+    path("reset/", accounts.ResetPassword.as_view(), name="reset"),
+    path("welcome/<uidb64>/<token>/", accounts.choose_password, name="password_reset_confirm"),
+    path("account/", accounts.account, name="account"),
+    path("password/", accounts.password, name="password"),
+    path("admin/", admin.site.urls),
     path("new/", importing.new_project, name="new-project"),
     path("projects/<slug>/", include(_project)),
-    path("api/v1/turn/", TakeTurn.as_view(advance=advance), name="turn"),
+    path("api/v1/", include("dashboard.api.urls")),
     path("hooks/prolific/", workers.prolific_webhook, name="prolific-webhook"),
     re_path(r"^work/(?P<key>[0-9a-f]{32})/$", workers.work, name="work"),
-    re_path(r"^work/", workers.unknown),
+    re_path(r"^work/", workers.unknown, name="no-work"),
 ]

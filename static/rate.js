@@ -162,7 +162,7 @@ async function exchange(body = {}) {
       body: JSON.stringify(body),
       signal: AbortSignal.timeout(30000),
     });
-    if (response.status >= 500) throw new Error(response.statusText);
+    if (response.status >= 500 || response.status === 429) throw new Error(response.statusText);
     received = await response.json();
   } catch {
     say("problem", "The server cannot be reached. Keep this page open: it will try again.");

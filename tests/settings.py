@@ -7,7 +7,10 @@ import tempfile
 
 from tests.support import services
 
-_OUTSIDE = ("DATABASE_URL", "REDIS_URL", "GENERATION_SERVER_", "MTURK_", "PROLIFIC_", "PUBLIC_URL")
+_OUTSIDE = (
+    *("DATABASE_URL", "REDIS_URL", "FILES_URL", "PUBLIC_URL", "ALLOWED_HOSTS", "SECRET_KEY"),
+    *("GENERATION_SERVER_", "MTURK_", "PROLIFIC_", "EMAIL_", "METRICS_", "PROMETHEUS_"),
+)
 for name in [name for name in os.environ if name.startswith(_OUTSIDE)]:
     del os.environ[name]
 os.environ["HELLASWAG_HOME"] = tempfile.mkdtemp(prefix="hellaswag-test-")

@@ -2,11 +2,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from django import template
-from django.contrib.auth.models import User
 
 from annotation.models import Recruitment
-from corpus.models import Project
-from corpus.projects import owned_projects
+from corpus.projects import owns
+from dashboard.crowd_forms import describe_campaign
 from hellaswag.money import show
 from hellaswag.stats import Estimate
 from hellaswag.votes.agreement import describe_agreement
@@ -36,8 +35,5 @@ def estimate(figures: Mapping[str, Any]) -> str:
 
 
 register.filter("agreement", describe_agreement)
-
-
-@register.filter
-def owns(user: User, project: Project) -> bool:
-    return owned_projects(user).filter(pk=project.pk).exists()
+register.filter("tasks", describe_campaign)
+register.filter("owns", owns)

@@ -4,9 +4,10 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.contrib.auth.models import AnonymousUser, User
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
@@ -37,7 +38,21 @@ def _gate(allowed: Callable[[User | AnonymousUser], QuerySet[Project]], view: Vi
 def require_admin(request: HttpRequest) -> None:
     """For what spends the operator's money or machines, and not just a project's own."""
     if not request.user.is_superuser:
-        raise PermissionDenied
+        raise PermissionDenied("Only an admin can do this.")
+
+
+def user_of(request: HttpRequest) -> User:
+    """Behind the sign-in."""
+    assert isinstance(request.user, User)
+    return request.user
+
+
+def posted(request: HttpRequest, name: str, field: forms.Field) -> Any:
+    """One value of a form too small for a class."""
+    try:
+        return field.clean(request.POST.get(name))
+    except ValidationError as error:
+        raise WorkbenchError(f"'{name}' is not valid. {' '.join(error.messages)}") from None
 
 
 for_owner = functools.partial(_gate, owned_projects)

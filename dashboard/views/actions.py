@@ -2,25 +2,25 @@
 
 from dataclasses import asdict
 
+from django import forms
 from django.contrib import messages
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from corpus.models import Project
+from dashboard.downloads import release_file
 from dashboard.forms import AboutForm, BuildForm
 from dashboard.quality_forms import PolicyForm
-from dashboard.views.access import for_owner
-from dashboard.views.downloads import attachment
+from dashboard.views.access import for_owner, posted
 from hellaswag.errors import WorkbenchError
 from hellaswag.presets import customise
-from jobs import control
-from jobs.models import Job
 from workflow import loop
 from workflow.builds import start_build
+from workflow.counts import recent_counts
 from workflow.estimates import estimate_build
-from workflow.releases import read_archive, start_release
-from workflow.studies import start_study
+from workflow.releases import start_release
+from workflow.studies import MOST_ITEMS, start_study
 
 
 @for_owner
@@ -40,7 +40,8 @@ def build(request: HttpRequest, project: Project) -> HttpResponse:
             form.add_error(None, str(error))
         else:
             return redirect(project)
-    context = {"project": project, "form": form, "estimate": estimate_build(project, settings)}
+    estimate = estimate_build(project, settings, recent_counts(project).buildable)
+    context = {"project": project, "form": form, "estimate": estimate}
     return render(request, "dashboard/build.html", context)
 
 
@@ -92,27 +93,11 @@ def release(request: HttpRequest, project: Project) -> HttpResponse:
 @require_POST
 @for_owner
 def study(request: HttpRequest, project: Project, version: int) -> HttpResponse:
-    items = request.POST.get("items", "")
-    if not items.isdecimal() or not 1 <= int(items) <= 10_000:
-        raise WorkbenchError("A sample has from 1 to 10,000 items.")
-    start_study(get_object_or_404(project.releases, version=version), int(items))
+    items = posted(request, "items", forms.IntegerField(min_value=1, max_value=MOST_ITEMS))
+    start_study(get_object_or_404(project.releases, version=version), items)
     return redirect(project)
 
 
 @for_owner
 def download(_request: HttpRequest, project: Project, version: int, part: str) -> HttpResponse:
-    suffixes = {"public": "", "private": "-test-labels"}
-    if part not in suffixes:
-        raise Http404
-    frozen = get_object_or_404(project.releases, version=version)
-    return attachment(
-        read_archive(frozen, part), f"{frozen}{suffixes[part]}.zip", "application/zip"
-    )
-
-
-@require_POST
-@for_owner
-def change_job(_request: HttpRequest, project: Project, job_id: int, resume: bool) -> HttpResponse:
-    job = get_object_or_404(Job, scope=project.scope, parent=None, pk=job_id)
-    (control.retry if resume else control.cancel)(job)
-    return redirect(project)
+    return release_file(get_object_or_404(project.releases, version=version), part)

@@ -3,24 +3,20 @@
 from typing import Any
 from urllib.parse import urlencode
 
+from django import forms
 from django.contrib import messages
-from django.contrib.auth.models import User
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.safestring import mark_safe
 
 from corpus.models import Project
-from dashboard.views.access import for_owner
-from dashboard.views.downloads import attachment
+from dashboard.downloads import audit_file
+from dashboard.views.access import for_owner, posted, user_of
 from dashboard.views.examining import waiting
-from filtering import snapshots
 from filtering.models import Snapshot
 from filtering.rounds import filterable
-from hellaswag.audit.report import render_findings, render_page
-from hellaswag.errors import WorkbenchError
-from workflow.subjects import send_to_review
-
-MOST_REFERRED = 1000
+from hellaswag.audit.report import render_findings
+from workflow.subjects import MOST_REFERRED, send_to_review
 
 
 @for_owner
@@ -36,11 +32,8 @@ def audit(request: HttpRequest, project: Project, audit_id: int) -> HttpResponse
         return page
     assert record.result is not None
     if request.method == "POST":
-        assert isinstance(request.user, User)
-        most = request.POST.get("most", "")
-        if not (most.isdecimal() and len(most) < 9 and 1 <= int(most) <= MOST_REFERRED):
-            raise WorkbenchError(f"Send from 1 to {MOST_REFERRED:,} items at a time.")
-        sent = send_to_review(record, int(most), request.user)
+        most = posted(request, "most", forms.IntegerField(min_value=1, max_value=MOST_REFERRED))
+        sent = send_to_review(record, most, user_of(request))
         messages.success(request, f"{sent:,} item(s) went to review.")
         return redirect("queue", project.slug)
     context = {
@@ -64,9 +57,4 @@ def _remedy(probes: list[dict[str, Any]]) -> str:
 
 @for_owner
 def download(_request: HttpRequest, project: Project, audit_id: int, name: str) -> HttpResponse:
-    record = get_object_or_404(project.audits, pk=audit_id)
-    if record.result is None or name not in ("report.html", "hard.jsonl", "items.csv"):
-        raise Http404
-    stored = record.files.get(name.partition(".")[0])
-    content = snapshots.fetch(stored) if stored else render_page(record.result)
-    return attachment(content, f"{project.slug}-audit-{record.pk}-{name}")
+    return audit_file(get_object_or_404(project.audits, pk=audit_id), name)

@@ -1,12 +1,9 @@
-"""Watching a project's crowds, and deciding on their pay."""
+"""Watching a project's campaigns and crowds, and deciding on their pay."""
 
 import uuid
-from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.contrib.auth.models import User
-from django.core.exceptions import ValidationError
 from django.core.paginator import Paginator
 from django.db.models import Count, Exists, OuterRef, Q
 from django.http import HttpRequest, HttpResponse
@@ -14,46 +11,40 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from annotation.crowds import budgets, decisions, erasing, postings, recruitments
 from annotation.crowds.catalogue import PLATFORMS
-from annotation.crowds.ledger import write_ledger
 from annotation.crowds.reconciling import hasten
 from annotation.figures import describe_annotator
 from annotation.models import Payment, Recruitment, Sitting
 from corpus.models import Project
-from dashboard.crowd_forms import budget_field, describe_campaign, reward_field
-from dashboard.views.access import for_owner, require_admin
-from dashboard.views.downloads import attachment
+from dashboard.crowd_forms import budget_field, reward_field
+from dashboard.downloads import ledger_file
+from dashboard.views.access import for_owner, posted, require_admin, user_of
 from hellaswag import money
 from hellaswag.errors import WorkbenchError
+from workflow.counts import recent_counts
 
 # Payments that will not go through by themselves, or have not so far.
 _TROUBLED = Q(state=Payment.State.UNKNOWN) | (Q(state__in=Payment.UNSENT) & ~Q(problem=""))
 
 
-def _recruitments(project: Project) -> Any:
-    return Recruitment.objects.filter(campaign__project=project).select_related("campaign__project")
-
-
-def _posted(request: HttpRequest, name: str, field: forms.Field) -> Any:
-    try:
-        return field.clean(request.POST.get(name))
-    except ValidationError as error:
-        raise WorkbenchError(f"The {name} is not valid. {' '.join(error.messages)}") from None
-
-
 @for_owner
 def index(request: HttpRequest, project: Project) -> HttpResponse:
-    found = _recruitments(project).annotate(visits=Count("sittings")).order_by("-pk")
+    counts = recent_counts(project)
+    campaigns = list(project.campaigns.select_related("study__release").order_by("pk"))
+    crowds = budgets.with_paid(recruitments.of_project(project)).select_related(
+        "campaign__study__release"
+    )
     context = {
         "project": project,
-        "rows": [(r, describe_campaign(r.campaign), r.pays and budgets.spending(r)) for r in found],
-        "has_tasks": project.campaigns.exists() and not project.simulated,
+        "campaigns": [(campaign, counts.of(campaign)) for campaign in campaigns],
+        "crowds": crowds.annotate(visits=Count("sittings")).order_by("-pk"),
+        "has_tasks": campaigns and not project.simulated,
     }
     return render(request, "dashboard/crowds.html", context)
 
 
 @for_owner
 def recruitment(request: HttpRequest, project: Project, recruitment_id: int) -> HttpResponse:
-    crowd = get_object_or_404(_recruitments(project), pk=recruitment_id)
+    crowd = get_object_or_404(recruitments.of_project(project), pk=recruitment_id)
     if request.method == "POST":
         try:
             _steer(request, crowd)
@@ -66,7 +57,6 @@ def recruitment(request: HttpRequest, project: Project, recruitment_id: int) -> 
     context = {
         "project": project,
         "crowd": crowd,
-        "tasks": describe_campaign(crowd.campaign),
         "address": request.build_absolute_uri(crowd.address),
         "page": Paginator(listed, 50).get_page(request.GET.get("page")),
         "troubled": sittings.filter(troubled=True).count(),
@@ -85,8 +75,7 @@ def recruitment(request: HttpRequest, project: Project, recruitment_id: int) -> 
 
 def _steer(request: HttpRequest, crowd: Recruitment) -> None:
     """An owner can stop the spending. Only an admin can add to it."""
-    user, action = request.user, request.POST.get("action")
-    assert isinstance(user, User)
+    user, action = user_of(request), request.POST.get("action")
     if crowd.pays and action not in ("pause", "end", "reconcile"):
         require_admin(request)
     match action:
@@ -97,18 +86,15 @@ def _steer(request: HttpRequest, crowd: Recruitment) -> None:
         case "reconcile":
             hasten(crowd)
         case "budget" if crowd.pays:
-            recruitments.set_budget(crowd, _posted(request, "budget", budget_field()), user)
+            recruitments.set_budget(crowd, posted(request, "budget", budget_field()), user)
         case "top-up" if crowd.pays:
-            decisions.top_up(crowd, _posted(request, "sum", forms.IntegerField()), user)
+            decisions.top_up(crowd, posted(request, "sum", forms.IntegerField()), user)
             messages.success(request, "The top-up is on its way.")
 
 
 @for_owner
 def ledger(_request: HttpRequest, project: Project, recruitment_id: int) -> HttpResponse:
-    crowd = get_object_or_404(_recruitments(project), pk=recruitment_id)
-    response = attachment("", f"{project.slug}-crowd-{crowd.pk}.csv", "text/csv")
-    write_ledger(crowd, response)
-    return response
+    return ledger_file(get_object_or_404(recruitments.of_project(project), pk=recruitment_id))
 
 
 @for_owner
@@ -145,24 +131,23 @@ _RULES = ("objections", "rejection_categories", "shortest_rejection")
 
 
 def _decide(request: HttpRequest, visit: Sitting) -> None:
-    user, action = request.user, request.POST.get("action")
-    assert isinstance(user, User)
+    user, action = user_of(request), request.POST.get("action")
     if action == "erase":
         erasing.erase(visit.annotator, user)
         return
     require_admin(request)
-    reason = _posted(request, "reason", forms.CharField(required=False))
+    reason = posted(request, "reason", forms.CharField(required=False))
     match action if visit.recruitment.pays else None:
         case "pay":
             decisions.pay_now(visit, user)
         case "reject" | "return":
             decisions.object_to(visit, str(action), reason, request.POST.get("category", ""), user)
         case "bonus":
-            amount = _posted(request, "amount", reward_field())
-            token = _posted(request, "token", forms.UUIDField())
+            amount = posted(request, "amount", reward_field())
+            token = posted(request, "token", forms.UUIDField())
             decisions.give_bonus(visit, amount, reason, token, user)
         case "cancel" | "was-paid" | "send-again":
-            payment = _posted(request, "payment", forms.ModelChoiceField(visit.payments.all()))
+            payment = posted(request, "payment", forms.ModelChoiceField(visit.payments.all()))
             if action == "cancel":
                 decisions.cancel_bonus(payment, user)
             else:

@@ -3,38 +3,33 @@
 from typing import Any
 
 from django.contrib import messages
-from django.contrib.auth.models import User
 from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from corpus.models import Project
-from corpus.projects import owned_projects
-from dashboard.views.access import for_owner, for_reviewer
-from dashboard.views.downloads import table_file
+from dashboard.downloads import table_file
+from dashboard.views.access import for_owner, for_reviewer, user_of
 from dashboard.views.examining import waiting
 from filtering import misses
 from filtering.models import Evaluation, Miss
 from hellaswag.errors import WorkbenchError
 from hellaswag.evaluation.tables import Table
 from workflow.results import results_of
+from workflow.subjects import visible_evaluations
 
 _FILTERS = {"split": "Split", "zero_shot": "Kind", "domain": "Domain", "category": "Category"}
 _KINDS = {True: "zero-shot", False: "in-domain"}
-
-
-def _visible(request: HttpRequest, project: Project) -> QuerySet[Evaluation]:
-    if owned_projects(request.user).filter(pk=project.pk).exists():
-        return project.evaluations.all()
-    return project.evaluations.filter(snapshot__unrated=False, result__isnull=False)
 
 
 @for_reviewer
 def index(request: HttpRequest, project: Project) -> HttpResponse:
     context = {
         "project": project,
-        "evaluations": _visible(request, project).select_related("job", "snapshot").order_by("-pk"),
+        "evaluations": visible_evaluations(project, request.user)
+        .select_related("job", "snapshot")
+        .order_by("-pk"),
         "transfers": project.transfers.select_related("job").order_by("-pk"),
         "versions": project.releases.order_by("-version").values_list("version", flat=True),
     }
@@ -43,7 +38,7 @@ def index(request: HttpRequest, project: Project) -> HttpResponse:
 
 @for_reviewer
 def evaluation(request: HttpRequest, project: Project, evaluation_id: int) -> HttpResponse:
-    record = get_object_or_404(_visible(request, project), pk=evaluation_id)
+    record = get_object_or_404(visible_evaluations(project, request.user), pk=evaluation_id)
     if page := waiting(request, record):
         return page
     if request.method == "POST":
@@ -80,7 +75,6 @@ def _filtered(request: HttpRequest, everything: QuerySet[Miss]) -> tuple[QuerySe
 
 
 def _retag(request: HttpRequest, record: Evaluation) -> HttpResponse:
-    assert isinstance(request.user, User)
     data = request.POST
     number = data.get("miss", "")
     miss = get_object_or_404(
@@ -88,7 +82,7 @@ def _retag(request: HttpRequest, record: Evaluation) -> HttpResponse:
     )
     try:
         names = [*data.getlist("tag"), *data.get("own", "").split(",")]
-        misses.retag(miss, data.getlist("before"), names, request.user)
+        misses.retag(miss, data.getlist("before"), names, user_of(request))
     except WorkbenchError as error:
         messages.error(request, str(error))
         return redirect(request.get_full_path())

@@ -8,7 +8,7 @@ from django.shortcuts import redirect, render
 from corpus.models import Project
 from dashboard.examination_forms import FORMS
 from dashboard.views.access import for_owner
-from filtering.models import Audit, Evaluation, Transfer
+from filtering.models import Audit, Evaluation, Snapshot, Transfer
 from hellaswag.errors import WorkbenchError
 from jobs.reports import report
 from workflow.subjects import subjects
@@ -28,9 +28,10 @@ def start(request: HttpRequest, project: Project, kind: str) -> HttpResponse:
         except WorkbenchError as error:
             form.add_error(None, str(error))
         else:
-            if started is None:
-                messages.success(request, "The file can now be audited, and models scored on it.")
-            return redirect(started) if started else redirect("examine", project.slug, "audit")
+            if not isinstance(started, Snapshot):
+                return redirect(started)
+            messages.success(request, "The file can now be audited, and models scored on it.")
+            return redirect("examine", project.slug, "audit")
     return render(request, "dashboard/examine.html", {"project": project, "form": form})
 
 

@@ -1,32 +1,27 @@
 """Launching a crowd: the terms, then the cost, then a confirmation."""
 
-from django.contrib.auth.models import User
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.utils.crypto import salted_hmac
 
 from annotation.crowds import recruitments
 from annotation.crowds.catalogue import PLATFORMS
 from annotation.models import Recruitment
 from corpus.models import Project
-from dashboard.crowd_forms import FORMS, LaunchForm
-from dashboard.views.access import for_owner, require_admin
+from dashboard.crowd_forms import FORMS, PaidForm
+from dashboard.views.access import for_owner, require_admin, user_of
 from hellaswag.errors import WorkbenchError
-from workflow.recruiting import votes_needed
 
 
 @for_owner
 def launch(request: HttpRequest, project: Project, crowd: str) -> HttpResponse:
     if crowd not in FORMS:
         raise Http404
-    assert isinstance(request.user, User)
     platform = PLATFORMS.get(crowd)
     if platform:
         require_admin(request)
-    campaigns = project.campaigns.select_related("study__release").order_by("pk")
-    if not campaigns:
+    if not project.campaigns.exists():
         raise WorkbenchError("Start validation first, so that a crowd has tasks.")
-    form = FORMS[crowd](request.POST or None, campaigns=campaigns)
+    form = FORMS[crowd](request.POST or None, project=project)
     context = {
         "project": project,
         "form": form,
@@ -35,21 +30,15 @@ def launch(request: HttpRequest, project: Project, crowd: str) -> HttpResponse:
         "missing": platform and platform.missing_settings(),
     }
     if form.is_valid() and "change" not in request.POST:
-        recruitment = form.to_recruitment(crowd)
         try:
-            if platform:
-                quote = recruitments.quote(recruitment, votes_needed(recruitment.campaign))
-                seal = _seal(form, recruitment)
+            offer = form.to_recruitment(crowd)
+            if isinstance(form, PaidForm):
+                quote, seal = form.priced(crowd)
+                offer = quote.recruitment
                 if request.POST.get("confirm") != seal:
-                    context |= {"quote": quote, "seal": seal, "offer": recruitment}
+                    context |= {"quote": quote, "seal": seal, "offer": offer}
                     return render(request, "dashboard/quote.html", context)
-            return redirect(recruitments.launch(recruitment, request.user))
+            return redirect(recruitments.launch(offer, user_of(request)))
         except WorkbenchError as error:
             form.add_error(None, str(error))
     return render(request, "dashboard/launch.html", context)
-
-
-def _seal(form: LaunchForm, priced: Recruitment) -> str:
-    """A confirmation holds only for the terms and the fee that were shown."""
-    terms = repr([sorted(form.cleaned_data.items()), priced.currency, priced.fee])
-    return salted_hmac("dashboard.views.launching", terms, algorithm="sha256").hexdigest()

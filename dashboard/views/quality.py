@@ -1,32 +1,30 @@
 """Owners' pages about annotators, and about what they are told and tested on."""
 
 from django.contrib import messages
-from django.contrib.auth.models import User
-from django.http import Http404, HttpRequest, HttpResponse
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from annotation import checks, people
 from annotation.figures import describe_annotator
-from annotation.models import Campaign, Role, Showing
+from annotation.models import Role
 from corpus.models import Project
 from dashboard.quality_forms import GuidanceForm, KeyedTaskForm
-from dashboard.views.access import for_owner
+from dashboard.views.access import for_owner, user_of
 from hellaswag.errors import WorkbenchError
-from hellaswag.screening import Prompt
-from workflow.loop import campaign_of
+from workflow.loop import campaign_of, set_guidance
 
 
 @for_owner
 def annotators(request: HttpRequest, project: Project) -> HttpResponse:
     found = project.annotators.exclude(consented_at=None).select_related("user")
     actions = project.actions.exclude(annotator=None).select_related("user", "annotator__user")
+    page = Paginator(found.order_by("-carelessness", "pk"), 50).get_page(request.GET.get("page"))
     context = {
         "project": project,
-        "annotators": [
-            describe_annotator(a) | {"identity": a.worker}
-            for a in found.order_by("-carelessness", "pk")
-        ],
+        "page": page,
+        "annotators": [describe_annotator(a) | {"identity": a.worker} for a in page],
         "actions": actions.order_by("-pk")[:50],
     }
     return render(request, "dashboard/annotators.html", context)
@@ -36,13 +34,12 @@ def annotators(request: HttpRequest, project: Project) -> HttpResponse:
 @for_owner
 def change_annotator(request: HttpRequest, project: Project, annotator_id: int) -> HttpResponse:
     annotator = get_object_or_404(project.annotators, pk=annotator_id)
-    assert isinstance(request.user, User)
     match request.POST.get("action"):
         case "exclude" | "reinstate" as action:
-            count = people.set_excluded(annotator, action == "exclude", request.user)
+            count = people.set_excluded(annotator, action == "exclude", user_of(request))
             messages.success(request, f"{annotator} is {action}d. {count} verdicts were revisited.")
         case "trust" | "distrust" as action:
-            people.set_trusted(annotator, action == "trust", request.user)
+            people.set_trusted(annotator, action == "trust", user_of(request))
     return redirect("annotators", project.slug)
 
 
@@ -51,8 +48,7 @@ def guidance(request: HttpRequest, project: Project) -> HttpResponse:
     campaign = campaign_of(project)
     form = GuidanceForm(request.POST or None, initial=vars(campaign))
     if form.is_valid():
-        project.campaigns.update(consent=form.cleaned_data["consent"])
-        Campaign.objects.filter(pk=campaign.pk).update(**form.cleaned_data)
+        set_guidance(campaign, **form.cleaned_data)
         messages.success(request, "The texts are saved.")
         return redirect("guidance", project.slug)
     tasks = list(checks.with_results(checks.keyed(project)))
@@ -75,11 +71,8 @@ def write_task(request: HttpRequest, project: Project, task_id: int | None = Non
         initial |= {"true_ending": old.endings[0], "wrong_endings": "\n".join(old.endings[1:])}
     form = KeyedTaskForm(request.POST or None, initial=initial)
     if form.is_valid():
-        data = form.cleaned_data
-        prompt = Prompt(data["context"], data["true_ending"], data["category"], data["opening"])
-        wrong = [line.strip() for line in data["wrong_endings"].splitlines() if line.strip()]
         try:
-            checks.write(campaign, data["role"], prompt, wrong, data["explanation"], old)
+            form.write(campaign, old)
         except WorkbenchError as error:
             form.add_error(None, str(error))
         else:
@@ -91,9 +84,6 @@ def write_task(request: HttpRequest, project: Project, task_id: int | None = Non
 @require_POST
 @for_owner
 def retire_task(request: HttpRequest, project: Project, task_id: int) -> HttpResponse:
-    task = checks.keyed(project).filter(pk=task_id).first()
-    if task is None:
-        raise Http404
-    Showing.objects.filter(pk=task.pk).update(overruled=True)  # or it might retire itself again
-    checks.set_retired(task, "restore" not in request.POST)
+    task = get_object_or_404(checks.keyed(project), pk=task_id)
+    checks.overrule(task, retired="restore" not in request.POST)
     return redirect("guidance", project.slug)

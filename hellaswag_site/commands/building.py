@@ -12,7 +12,7 @@ from hellaswag.presets import customise
 from hellaswag_site.commands.files import reader_from, report_reading
 from hellaswag_site.commands.following import see_through
 from hellaswag_site.commands.inspecting import describe
-from hellaswag_site.commands.output import note, result
+from hellaswag_site.commands.output import ProgressLine, note, result
 from jobs.models import Job
 from workflow import builds
 from workflow.estimates import estimate_build
@@ -21,7 +21,10 @@ from workflow.status import project_status
 
 def import_(arguments: Namespace) -> None:
     reader = reader_from(arguments)
-    project, imported = builds.import_file(arguments.project, reader, arguments.seed)
+    with ProgressLine() as line:
+        project, imported = builds.import_file(
+            arguments.project, reader, arguments.seed, line.update
+        )
     report_reading(reader)
     data = {"project": project.slug, "skipped": reader.skipped} | asdict(imported)
     result(arguments, data, str(imported))
@@ -65,7 +68,8 @@ def build(arguments: Namespace) -> None:
         report_reading(reader)
         note(str(imported))
     if job:
-        note("Resuming." if job.step else str(estimate_build(project, settings)))
+        items = builds.buildable(project).count()
+        note("Resuming." if job.step else str(estimate_build(project, settings, items)))
         see_through(job)
         # A resumed build had pinned its items, and more may have been imported since.
         if following := builds.start_build(project, settings, arguments.seed):

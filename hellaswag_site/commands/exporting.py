@@ -25,7 +25,7 @@ def export(arguments: Namespace) -> None:
             judges=not arguments.no_judges,
             formats=arguments.also,
         )
-        release = project.releases.get(pk=see_through(job).state["release"])
+        release = get_release(project, see_through(job).state["version"])
     out, warning = arguments.out, "Do not publish the folder private, which has the test answers."
     if is_remote:
         out = buckets.upload(read_archive(release, "public"), out, str(release))

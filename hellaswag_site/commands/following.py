@@ -4,14 +4,13 @@ import threading
 import time
 from typing import Any
 
-from celery import current_app
 from django.conf import settings
 from django.db import DatabaseError, connection
-from kombu.exceptions import OperationalError
 
 from filtering.models import Audit, Evaluation
 from hellaswag.errors import WorkbenchError
 from hellaswag_site.commands.output import ProgressLine, note
+from hellaswag_site.commands.workers import celery_workers
 from jobs import control, worker
 from jobs.models import Job, Status
 from jobs.reports import report
@@ -33,20 +32,13 @@ def show_progress(job_id: int, stop: threading.Event) -> None:
     connection.close()
 
 
-def _celery_answers() -> bool:
-    try:
-        return bool(settings.REDIS_URL and current_app.control.ping(timeout=2, limit=1))
-    except OperationalError:
-        return False
-
-
 def see_through(job: Job) -> Job:
     """Wait for Celery's workers if there are any, and otherwise do the work in this process."""
     stop = threading.Event()
     watcher = threading.Thread(target=show_progress, args=(job.pk, stop), daemon=True)
     watcher.start()
     try:
-        if _celery_answers():
+        if celery_workers(most=1):
             while job.is_active:
                 control.sweep()
                 time.sleep(1)

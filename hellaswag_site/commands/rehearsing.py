@@ -27,12 +27,16 @@ from hellaswag.errors import WorkbenchError
 from hellaswag_site.commands.output import note, result
 from hellaswag_site.wsgi import application
 from jobs.models import Job
+from jobs.scheduler import schedule
 from jobs.worker import work
 from workflow.rehearsal import copying, study
 
 ITEMS = 80
 _COPY = "HELLASWAG_REHEARSAL_COPY"  # names a file, and is set only for the scratch process
-_WITHHELD = ("MTURK_", "PROLIFIC_", "AWS_", "PUBLIC_URL", "ALLOWED_HOSTS", "DJANGO_", "SECRET_KEY")
+_WITHHELD = (
+    *("MTURK_", "PROLIFIC_", "AWS_", "DJANGO_", "EMAIL_", "PROMETHEUS_"),
+    *("PUBLIC_URL", "FILES_URL", "ALLOWED_HOSTS", "SECRET_KEY"),
+)
 
 
 def rehearse(arguments: Namespace) -> None:
@@ -107,7 +111,8 @@ def _walk(stand_in: StandIn, recruitment: Recruitment, admin: User) -> None:
     print(f"{sign_in_path(admin)}\n\nIts crowd is at {recruitment.get_absolute_url()}")
     print("Ctrl-C ends the rehearsal, and throws the copy away.", flush=True)
     parent = os.getppid()
+    threading.Thread(target=schedule, args=(lambda: False,), daemon=True).start()
     try:
-        work(Job.objects.all(), lambda: os.getppid() != parent, chores=True)
+        work(Job.objects.all(), lambda: os.getppid() != parent)
     except KeyboardInterrupt:
         return

@@ -25,8 +25,8 @@ from jobs.models import Job, Status
 from workflow.builds import latest_build
 from workflow.sample import start_sample
 
-# Two, so that a release or a sweep never waits for hours behind a model.
-WORKER_QUEUES = ("gpu", "cpu,crowd")
+# Two workers, so that a release or a payment never waits for hours behind a model.
+HELPERS = ("worker --queues=gpu", "worker --queues=cpu,crowd", "scheduler")
 
 
 def serve(arguments: Namespace) -> None:
@@ -37,12 +37,13 @@ def serve(arguments: Namespace) -> None:
             port=arguments.port,
             threads=8,
             max_request_body_size=2**31,
+            clear_untrusted_proxy_headers=not settings.DEPLOYED,  # only a proxy reaches loopback
         )
     except OSError as error:
         raise WorkbenchError(
             f"Port {arguments.port} cannot be used ({error.strerror}). Choose another with --port."
         ) from error
-    site = f"http://127.0.0.1:{server.effective_port}"
+    site = settings.PUBLIC_URL or f"http://127.0.0.1:{server.effective_port}"
     with transaction.atomic():
         if not (arguments.no_sample or User.objects.exists() or Project.objects.exists()):
             start_sample()
@@ -63,9 +64,9 @@ def serve(arguments: Namespace) -> None:
     workers: dict[str, subprocess.Popen[bytes]] = {}
     try:
         while True:
-            for queues in () if arguments.no_worker else WORKER_QUEUES:
-                if queues not in workers or workers[queues].poll() is not None:
-                    workers[queues] = _start_worker(queues, workers.get(queues))
+            for command in () if arguments.no_worker else HELPERS:
+                if command not in workers or workers[command].poll() is not None:
+                    workers[command] = _start_worker(command, workers.get(command))
             time.sleep(1)
     except KeyboardInterrupt:
         note("\nStopping. Unfinished jobs go on at the next start.")
@@ -85,12 +86,12 @@ def _follow_sample(job: Job, site: str, stop: threading.Event) -> None:
         note(f"The sample was not built. {job.error}\nThen press Resume at {site}/projects/sample/")
 
 
-def _start_worker(queues: str, dead: subprocess.Popen[bytes] | None) -> subprocess.Popen[bytes]:
+def _start_worker(command: str, dead: subprocess.Popen[bytes] | None) -> subprocess.Popen[bytes]:
     if dead:
-        note(f"The {queues} worker ended with status {dead.returncode}. Starting another.")
+        note(f"`{command}` ended with status {dead.returncode}. Starting another.")
         _signal_group(dead, signal.SIGKILL)
     return subprocess.Popen(
-        [sys.executable, "-m", "hellaswag_site", "worker", "--queues", queues],
+        [sys.executable, "-m", "hellaswag_site", *command.split()],
         env=os.environ | {SUPERVISOR: str(os.getpid())},
         stdin=subprocess.DEVNULL,
         start_new_session=True,  # its own group, so that Celery's children can be stopped with it

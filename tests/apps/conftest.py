@@ -9,6 +9,7 @@ from django.contrib.auth.models import User
 from hellaswag.formats.reading import Reader
 from hellaswag.neural import generator, loading
 from tests.apps.helpers import briefly, build
+from tests.apps.world import furnish
 from tests.support import services, texts
 from workflow.builds import import_file
 
@@ -68,3 +69,8 @@ def project(imported):
 @pytest.fixture
 def admin():
     return User.objects.create_superuser("admin")
+
+
+@pytest.fixture
+def world(project):
+    return furnish(project)

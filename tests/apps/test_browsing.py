@@ -2,6 +2,7 @@
 
 import csv
 import os
+from dataclasses import replace
 from datetime import timedelta
 from xml.etree import ElementTree
 
@@ -11,11 +12,20 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from annotation import reviews
 from annotation.models import Vote
+from corpus import searching
 from corpus.models import Project
+from dashboard.views import importing
+from jobs import worker
+from jobs.models import Job
 from tests.apps.helpers import person, plain, signed_in, vote
+from workflow import counts
 from workflow.loop import campaign_of, start_validation
+from workflow.models import StoredCounts
 from workflow.pace import pace
+from workflow.status import project_status
+from workflow.stories import find_items
 
 
 def test_a_file_is_uploaded_once_previewed_corrected_and_imported(admin, client, settings):
@@ -44,13 +54,13 @@ def test_an_item_is_found_and_tells_its_story(project):
     start_validation(project, plain(1))
     item = vote(person(project, "a"), "lggguu", comment="<i>Odd</i>")
     owner = signed_in(project, "owner")
-    for text in (item.context[3:].upper(), item.source, f"#{item.number}"):
+    for text in (item.context[3:].upper(), f"#{item.number}"):
         found = owner.get("/projects/demo/items/", {"q": text, "split": item.split})
         assert list(found.context["page"]) == [item]
     page = owner.get(f"/projects/demo/items/{item.number}/")
     (_, [(_, marks)]), (second, votes) = page.context["showings"]
     assert (marks, second.number, votes) == (["L best", "G second", "G", "G", "U", "U"], 2, [])
-    assert sum(is_new for _, is_new, _ in page.context["lineups"][-1]["endings"]) == 3
+    assert sum(ending.is_new for ending in page.context["steps"][-1].endings) == 3
     assert "&lt;i&gt;Odd" in page.text
 
 
@@ -67,19 +77,84 @@ def test_a_runs_chart_is_saved_with_the_figures_of_the_page(project):
 
 def test_the_pace_is_that_of_the_last_hour_and_more_votes_cost_no_more_queries(project):
     start_validation(project, plain(1))
-    owner, annotator, counts = signed_in(project, "owner"), person(project, "a"), []
+    owner, annotator, sizes = signed_in(project, "owner"), person(project, "a"), []
     for _ in range(2):
         for _ in range(12):
             vote(annotator)
         with CaptureQueriesContext(connection) as queries:
             for page in ("", "items/", "history/", "annotators/", "review/", "audits/"):
                 assert owner.get(f"/projects/demo/{page}").status_code == 200
-        counts.append(len(queries))
-    assert counts[0] == counts[1]
+        sizes.append(len(queries))
+    assert sizes[0] == sizes[1]
     Vote.objects.update(created_at=timezone.now() - timedelta(minutes=30))
-    assert pace(campaign_of(project)).votes_an_hour == 48
+    assert pace(campaign_of(project), 100).votes_an_hour == 48
     Vote.objects.update(created_at=timezone.now() - timedelta(hours=2))
-    assert (pace(campaign_of(project)).votes_an_hour, pace(campaign_of(project)).done_at) == (
+    assert (
+        pace(campaign_of(project), 100).votes_an_hour,
+        pace(campaign_of(project), 100).done_at,
+    ) == (
         0,
         None,
     )
+
+
+def test_a_large_projects_counts_are_stored_dated_and_renewed_only_while_watched(
+    project, monkeypatch
+):
+    monkeypatch.setattr(counts, "LARGE", 10)
+    start_validation(project, plain(1))
+    owner = signed_in(project, "owner")
+    owner.get("/projects/demo/")
+    vote(person(project, "a"))
+    StoredCounts.objects.update(fresh_until=timezone.now())
+    counts.recount_wanted()
+    page = owner.get("/projects/demo/")
+    assert (page.context["status"].validation.votes, "were counted" in page.text) == (0, True)
+    assert project_status(project).validation.votes == 1
+    counts.recount_wanted()
+    assert replace(counts.recent_counts(project), counted_at=None) == counts.exact_counts(project)
+    assert "60 items, 1 approved" in owner.get("/").text
+
+
+def test_a_search_finds_the_same_with_and_without_the_listing_and_after_an_edit(project, admin):
+    def numbers(text):
+        return sorted(item.number for item in find_items(project, q=text))
+
+    start_validation(project, plain(1))
+    before = {text: numbers(text) for text in ("ROPE", "topic 3", "source-0-1", "%", "r_pe")}
+    assert searching.list_more(project) == 60
+    assert {text: numbers(text) for text in before} == before
+    assert [bool(found) for found in before.values()] == [True, True, True, False, False]
+    showing = project.showings.exclude(item=None).first()
+    reviews.edit(showing, "A zebra grazes.", showing.endings, admin)
+    assert numbers("Zebra") == [showing.item.number]
+
+
+def test_paging_forwards_and_back_shows_every_item_once(project):
+    owner, pages, query = signed_in(project, "owner"), [], {}
+    while not pages or pages[-1].after is not None:
+        pages.append(owner.get("/projects/demo/items/", query).context["page"])
+        query = {"after": pages[-1].after}
+    assert [item.number for page in pages for item in page] == list(range(60))
+    back = owner.get("/projects/demo/items/", {"before": pages[1].before}).context["page"]
+    assert (back.items, back.before, back.amount) == (pages[0].items, None, "60 items")
+
+
+def test_a_large_upload_goes_to_a_job_whose_page_says_what_went_wrong(admin, client, monkeypatch):
+    monkeypatch.setattr(importing, "IMPORTED_AT_ONCE", 0)
+    client.force_login(admin)
+    rows = "".join(f"Scene {n}.,Then {n}.\n" for n in range(9))
+    file = SimpleUploadedFile("mine.csv", f"context,ending\n{rows}Last.,\n".encode())
+    address = client.post("/new/", {"name": "Mine", "file": file, "ending_sentences": 1}).url
+    worker.finish(Job.objects.get())
+    assert "Failed. mine.csv: Line 11" in client.get(address).text
+    assert not Project.objects.get().items.exists()
+
+
+def test_agreement_is_charted_by_round_and_saved(project):
+    start_validation(project, plain(1))
+    annotator = person(project, "a")
+    for best in (0, 0, 0, 2):
+        vote(annotator, "luluuu" if best else "luuuuu", best)
+    text = signed_in(project, "owner").get("/projects/demo/agreement.csv").text
+    assert text.splitlines()[1] == "1,0.75,0.3006,0.9544,4,0"

@@ -174,12 +174,12 @@ def test_new_items_are_built_without_touching_those_with_people(project, importe
 
 def test_the_estimate_grows_with_the_work_and_learns_the_machines_speed(imported):
     small, large = imported(200, name="a"), imported(400, name="b")
-    assert estimate_build(large, SETTINGS).seconds == pytest.approx(
-        2 * estimate_build(small, SETTINGS).seconds, rel=0.1
+    assert estimate_build(large, SETTINGS, 400).seconds == pytest.approx(
+        2 * estimate_build(small, SETTINGS, 200).seconds, rel=0.1
     )
-    assert "typical machine" in str(estimate_build(large, SETTINGS))
+    assert "typical machine" in str(estimate_build(large, SETTINGS, 400))
     build(small)
-    assert "last build" in str(estimate_build(large, SETTINGS))
+    assert "last build" in str(estimate_build(large, SETTINGS, 400))
 
 
 def test_another_generator_gets_a_try_where_the_first_wrote_nothing_usable(imported, monkeypatch):

@@ -46,7 +46,9 @@ def benchmark(tmp_path):
 
 
 def released(project, **options):
-    return project.releases.get(pk=finished(start_release(project, **options)).state["release"])
+    return project.releases.get(
+        version=finished(start_release(project, **options)).state["version"]
+    )
 
 
 def upload(name, text):
@@ -55,7 +57,7 @@ def upload(name, text):
 
 def test_an_audit_of_the_project_leads_to_review_and_to_the_next_run(benchmark):
     owner = signed_in(benchmark, "owner")
-    address = owner.post(f"{START}audit/", {"subject": "project"}).url
+    address = owner.post(f"{START}audit/", {"dataset": "project"}).url
     assert "<progress" in owner.get(address).text
     finished(Job.objects.get())
     assert "data-reload" in owner.get(f"{address}?live").text
@@ -97,8 +99,8 @@ def test_files_are_audited_and_compared_in_a_project_with_no_items(admin, client
     for dataset in (pairs(60), pairs(60, 1, ("entails", "neutral"))):
         client.post(f"{START}file/", {"file": upload(dataset.name, dataset.to_jsonl())})
     first, second = (f"file-{s.pk}" for s in Project.objects.get().snapshots.order_by("pk"))
-    audit = client.post(f"{START}audit/", {"subject": first, "other": second}).url
-    transfer = client.post(f"{START}transfer/", {"several": [first, second], "kind": "esim"}).url
+    audit = client.post(f"{START}audit/", {"dataset": first, "test_on": second}).url
+    transfer = client.post(f"{START}transfer/", {"datasets": [first, second], "kind": "esim"}).url
     for job in Job.objects.all():
         finished(job)
     assert "None of the 8 probes" in client.get(audit).text
@@ -117,11 +119,11 @@ def test_predictions_meet_the_private_labels_and_a_reviewer_tags_the_misses(benc
     def score(lines):
         file = upload("mine.csv", "\n".join(["ind,prediction", *lines]))
         return owner.post(
-            f"{START}predictions/", {"subject": "release-1", "name": "M", "file": file}
+            f"{START}predictions/", {"dataset": "release-1", "name": "M", "file": file}
         )
 
     assert "1 of the" in score(lines[1:]).text
-    unordered = {"subject": "project", "name": "M", "file": upload("mine.csv", "A")}
+    unordered = {"dataset": "project", "name": "M", "file": upload("mine.csv", "A")}
     assert "fixed order" in owner.post(f"{START}predictions/", unordered).text
     assert not Evaluation.objects.exists()
     address, evaluation = score(lines).url, Evaluation.objects.get()
@@ -175,7 +177,7 @@ def test_an_owner_cannot_name_a_folder_or_another_projects_file(benchmark, impor
     owner = signed_in(benchmark, "owner")
     assert (
         "Only an admin"
-        in owner.post(f"{START}zero-shot/", {"subject": "project", "model": "/etc"}).text
+        in owner.post(f"{START}zero-shot/", {"dataset": "project", "model": "/etc"}).text
     )
-    assert "valid choice" in owner.post(f"{START}audit/", {"subject": f"file-{other.pk}"}).text
+    assert "valid choice" in owner.post(f"{START}audit/", {"dataset": f"file-{other.pk}"}).text
     assert not Job.objects.exists()

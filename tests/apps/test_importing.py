@@ -90,3 +90,11 @@ def test_a_finished_benchmark_is_kept_as_written(store):
 def test_other_wrong_endings_do_not_make_another_item(store):
     store([{"ctx": "A man runs.", "endings": ["a", "b", "c", "d"], "label": 2}])
     assert store([{"context": "A man runs.", "ending": "c"}]).added == 0
+
+
+def test_text_reaches_the_database_unchanged(store):
+    odd = "A\\N \\t \\. \"b\" 'c' %s é 漢 \N{GRINNING FACE} \\"
+    store([{"ctx": odd, "endings": [odd, *"bcd"], "label": 1, "source_id": "\\N"}])
+    item = Item.objects.get()
+    assert (item.context, item.source, item.imported_endings[0]) == (odd, "\\N", odd)
+    assert item.wrong_endings == [odd, "c", "d"]

@@ -1,3 +1,5 @@
+import errno
+import uuid
 from datetime import timedelta
 
 import pytest
@@ -6,7 +8,7 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from corpus.models import Project
-from hellaswag.errors import WorkbenchError
+from hellaswag.errors import DISK_FULL, WorkbenchError
 from jobs import control, steps, worker
 from jobs.models import Job, Queue
 from jobs.reports import report
@@ -99,16 +101,31 @@ def test_a_live_worker_keeps_its_job(during):
 
 def test_a_job_that_always_kills_its_worker_fails_and_can_be_retried(during):
     job = start()
-    for expected in ("queued", "queued", "failed"):
-        during[0] = fail(OperationalError())  # leaves the job running, as a kill would
-        run_job(job.pk)
+    for expected in ("queued",) * (control.MAX_CRASHES - 1) + ("failed",):
+        Job.objects.update(status="running", claim=uuid.uuid4())  # as a kill leaves it
         fall_silent(job)
         control.sweep()
         job.refresh_from_db()
         assert job.status == expected
-    assert "died 3 times" in job.error
+    assert "failed 5 times. Its worker died" in job.error
     control.retry(job)
     assert finished(job).error == ""
+
+
+def test_a_step_that_loses_the_database_is_queued_again_at_once_and_the_log_says_so(during):
+    def cut_off(context):
+        context.announce("Counting", 0, 1)
+        raise OperationalError("the server closed the connection")
+
+    during[1] = cut_off
+    job = finished(start())
+    assert Project.objects.count() == 3
+    assert list(job.log.order_by("pk").values_list("text", flat=True)) == [
+        "Queued.",
+        "Counting",
+        "The database said: the server closed the connection. The step is queued again.",
+        "Done.",
+    ]
 
 
 def test_cancelling_interrupts_a_long_step_and_keeps_the_finished_ones(during, settings):
@@ -142,7 +159,8 @@ def test_children_spread_over_workers_and_wake_their_parent_once(during):
     ("error", "message"),
     [
         (WorkbenchError("No such model."), "No such model."),
-        (OSError("Disk full"), "OSError: Disk full"),
+        (OSError(errno.ENOSPC, "No space left"), DISK_FULL),
+        (KeyError("x"), "KeyError: 'x'"),
     ],
 )
 def test_a_childs_failure_stops_the_family_and_a_retry_finishes_it(during, error, message):
@@ -186,7 +204,7 @@ def test_a_message_is_sent_again_only_once_its_queue_has_run_dry(during, setting
     with services.redis() as settings.REDIS_URL:
         app = Celery(broker=settings.REDIS_URL, set_as_current=False)
         monkeypatch.setattr(control, "current_app", app)
-        monkeypatch.setattr(control, "RESEND_AFTER", timedelta(0))
+        settings.JOB_SILENCE_SECONDS = 0
         broker = redis.Redis.from_url(settings.REDIS_URL)
         start()
         control.sweep()

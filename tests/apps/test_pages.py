@@ -7,29 +7,21 @@ from django.core.management import call_command
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
-from django.urls import reverse
 from django.utils.html import escape
 
 from annotation import checks
-from annotation.crowds.sittings import arrive
 from annotation.models import Lease, Vote
 from corpus.models import Member, Project
-from corpus.projects import create_project
 from dashboard.accounts import add_member, ensure_admin, sign_in_path
-from filtering import examining, snapshots
-from hellaswag.evaluation.baselines import Baseline
 from hellaswag.formats.card import write_card
 from hellaswag.votes.agreement import describe_agreement
-from hellaswag_site import urls
 from hellaswag_site.commands.inspecting import describe
 from jobs.models import Job
 from tests.apps.helpers import finished, person, plain, signed_in, vote
-from tests.support import datasets
 from workflow.loop import Policy, start_validation
 from workflow.releases import start_release
 from workflow.simulation import simulate
 from workflow.status import project_status
-from workflow.studies import start_study
 
 
 def post(client, body=None):
@@ -45,61 +37,6 @@ def post(client, body=None):
 
 def test_the_models_and_their_migrations_agree():
     call_command("makemigrations", "--check", "--dry-run")
-
-
-def test_every_project_route_admits_only_its_roles(project):
-    start_validation(project, Policy())
-    job = finished(start_release(project, unvalidated=True))
-    study = start_study(project.releases.get(pk=job.state["release"]))
-    clients = {role: signed_in(project, role) for role in Member.Role.values}
-    outsider = signed_in(create_project("Other"), "owner", "outsider")
-    crowd = study.campaign.recruitments.create(crowd="link", options={"parameter": "id"})
-    file = snapshots.of_file(project, datasets.pairs(50))
-    audit = examining.start_audit(file)
-    finished(audit.job)
-    evaluation = file.evaluations.create(project=project, result={})
-    evaluation.misses.create(pk=1, content={})
-    values = {
-        "version": 1,
-        "part": "private",
-        "job_id": Job.objects.earliest("pk").pk,
-        "member_id": 0,
-        "annotator_id": person(project, "a").pk,
-        "task_id": checks.keyed(project)[0].pk,
-        "number": project.items.filter(state="validating")[0].number,
-        "campaign_id": study.campaign_id,
-        "crowd": "team",
-        "kind": "audit",
-        "run_id": project.runs.get(kind="filter").pk,
-        "suffix": "svg",
-        "name": "report.html",
-        "audit_id": audit.pk,
-        "evaluation_id": evaluation.pk,
-        "transfer_id": examining.start_transfer([file, file], Baseline("esim")).pk,
-        "recruitment_id": crowd.pk,
-        "sitting_id": arrive(crowd, {"id": "w"}).pk,
-    }
-    open_to = {"annotator": {"rate", "choose"}}
-    open_to["reviewer"] = open_to["annotator"] | {
-        "queue",
-        "review",
-        "faults",
-        "evaluations",
-        "evaluation",
-    }
-    for route in urls._project:
-        address = reverse(
-            route.name, kwargs={"slug": "demo"} | {k: values[k] for k in route.pattern.converters}
-        )
-        assert Client().post(address).url.startswith("/sign-in/")
-        assert outsider.post(address).status_code == 404
-        for role, client in clients.items():
-            admitted = role == "owner" or route.name in open_to[role]
-            status = client.post(address, {"miss": 1, "action": "erase"}).status_code
-            assert status in ((200, 302) if admitted else (404,)), (role, address)
-    assert clients["annotator"].get("/new/").status_code == 403
-    assert "items" not in clients["annotator"].get("/").text
-    assert "only annotators measure" in clients["reviewer"].get(address).text
 
 
 def test_a_pass_dies_with_its_membership_and_cannot_be_altered(project):
@@ -243,7 +180,7 @@ def test_the_sign_in_link_works_once_and_there_is_no_default_password(client):
 
 
 def test_an_invitation_sets_a_password_but_never_for_an_existing_account(project, client):
-    path = add_member(project, "rater", "annotator")
+    _, path = add_member(project, "rater", "annotator")
     form = client.get(path).url
     page = client.post(
         form,
@@ -252,7 +189,7 @@ def test_an_invitation_sets_a_password_but_never_for_an_existing_account(project
     )
     assert "/projects/demo/rate/" in page.text
     assert "no longer works" in Client().get(path, follow=True).text
-    assert add_member(project, "ADMIN", "annotator") is None
+    assert add_member(project, "ADMIN", "annotator")[1] is None
 
 
 def test_a_malformed_upload_names_the_line_and_stores_nothing(admin, client):

@@ -22,7 +22,9 @@ ALONE = plain(1, allow_repeats=True, retrain_every=None)
 
 
 def release(project, **options):
-    return project.releases.get(pk=finished(start_release(project, **options)).state["release"])
+    return project.releases.get(
+        version=finished(start_release(project, **options)).state["version"]
+    )
 
 
 def files(frozen, part="public"):
@@ -77,7 +79,7 @@ def test_votes_cast_while_the_judges_work_do_not_reach_the_release(imported):
     job = start_release(project)
     run_job(job.pk)
     vote(annotator)
-    frozen = project.releases.get(pk=finished(job).state["release"])
+    frozen = project.releases.get(version=finished(job).state["version"])
     assert len(rows(frozen)) == frozen.findings[0].filtered.items == 45
     assert str(frozen.findings[0].unfiltered) in files(frozen)["README.md"]
 

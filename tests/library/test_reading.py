@@ -81,7 +81,7 @@ def test_a_file_reads_the_same_however_it_was_saved(read, content):
         ('{"context": "a", "endings": ["b", "c"], "label": 2}', "must count from 0 to 1"),
         ('{"text": "Only one sentence."}', "a passage needs two or more"),
         ('[{"context": "a", "ending": "b"}', "never closed"),
-        ('{"a": ' + "[" * 100_000, "nested too deeply"),
+        ('{"a": ' + "[" * 100_000, "nested over 64 deep"),
         (gzip.compress(CLEAN.encode())[:-12], "damaged or cut short"),
         ("context,ending\nОн ждёт.,Он садится.\n".encode("cp1251"), "Line 2 is not UTF-8"),
         (b"PK\x03\x04", "cannot be read as an Excel file"),

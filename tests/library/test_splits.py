@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hellaswag.leaks import Exposure, find_leaks
-from hellaswag.splits import Splits, assign_folds, assign_splits
+from hellaswag.scratch import scratch_database
+from hellaswag.splits import Dealer, assign_folds
 from tests.support.properties import seeded
 
 corpora = st.dictionaries(
@@ -14,24 +15,31 @@ corpora = st.dictionaries(
 )
 
 
+def deal(new, seed=0, old=(), before=None):
+    database = scratch_database()
+    dealer = Dealer(database, seed)
+    dealer.add((s, c, old[s, c], before.sources[s], c in before.held_out) for s, c in old)
+    dealer.add((source, category, size, None, False) for (source, category), size in new.items())
+    dealer.deal()
+    dealer.sources = dict(database.execute("SELECT source, split FROM sources"))
+    return dealer
+
+
 def test_about_half_of_validation_and_test_is_zero_shot():
     items = {(f"s{n}", f"c{n % 40}"): 1 for n in range(1000)}
-    splits = assign_splits(items, {}, Splits(), 0)
+    splits = deal(items)
     assert Counter(splits.sources.values()) == {"train": 700, "validation": 150, "test": 150}
     assert Counter(splits.held_out.values()) == {"validation": 3, "test": 3}
 
 
 def test_too_few_categories_are_not_held_out():
-    assert (
-        assign_splits({(f"s{n}", "ab"[n % 2]): 1 for n in range(50)}, {}, Splits(), 0).held_out
-        == {}
-    )
+    assert deal({(f"s{n}", "ab"[n % 2]): 1 for n in range(50)}).held_out == {}
 
 
 @seeded
 @given(corpora, st.integers(0, 9))
 def test_a_held_out_category_lies_wholly_in_its_split(items, seed):
-    splits = assign_splits(items, {}, Splits(), seed)
+    splits = deal(items, seed)
     for source, category in items:
         assert splits.sources[source] == splits.held_out.get(category, splits.sources[source])
 
@@ -39,8 +47,8 @@ def test_a_held_out_category_lies_wholly_in_its_split(items, seed):
 @seeded
 @given(corpora, corpora)
 def test_a_second_import_moves_nothing_and_holds_out_nothing_seen(first, second):
-    before = assign_splits(first, {}, Splits(), 0)
-    after = assign_splits(second, first, before, 0)
+    before = deal(first)
+    after = deal(second, 0, first, before)
     assert before.sources.items() <= after.sources.items()
     assert before.held_out.items() <= after.held_out.items()
     assert (after.held_out.keys() - before.held_out.keys()).isdisjoint(c for _, c in first)

@@ -155,7 +155,7 @@ def test_part_of_a_sentence_is_matched_by_another_items_wrong_ending():
         ("item,worker,label\n", "holds no votes"),
         ("item,worker,label\n1,w,NaN\n", "marks a missing value"),
         ("item,worker,label\n1,w,a\n2,,a\n", "Line 3: 'worker' is empty"),
-        ('{"item": 1, "worker": 2, "label": []}', "must be text or a number"),
+        ('{"item": 1, "worker": 2, "label": []}', "must be text, not"),
     ],
 )
 def test_a_bad_file_of_votes_is_refused_with_its_cause(tmp_path, content, message):

@@ -1,3 +1,5 @@
+from axe_playwright_python.sync_playwright import Axe
+
 AGREE = "I agree, and want to start"
 
 
@@ -13,3 +15,7 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).or_(
         page.get_by_role("link", name=name, exact=True)
     ).click()
+
+
+def violations(page):
+    return [(v["id"], v["nodes"][0]["html"]) for v in Axe().run(page).response["violations"]]

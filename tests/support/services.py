@@ -32,9 +32,8 @@ def redis():
     if not shutil.which("redis-server"):
         lacking("Redis is not installed")
     port = free_port()
-    command = ["redis-server", "--port", str(port), "--bind", "127.0.0.1", "--save", ""]
     with (
         tempfile.TemporaryDirectory() as folder,
-        services.running(command, Path(folder), port=port),
+        services.running(services.redis_command(port), Path(folder), port=port),
     ):
         yield f"redis://127.0.0.1:{port}/0"

@@ -1,11 +1,12 @@
-"""Growing an open campaign in SQL, since importing a million items would dwarf the measurement."""
+"""Growing a campaign in SQL, since importing a million items would dwarf the measurement."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.db import connection
 from django.db.models import Max, Model
 
-from annotation.models import Annotator, Campaign, Lease, Showing, Slot
+from annotation.models import Annotator, Campaign, Lease, Showing, Slot, Vote
 from corpus.models import Ending, Item, Lineup, Pool
 
 
@@ -16,37 +17,44 @@ def _sql(statement: str, *values: Any) -> None:
 
 def multiply(campaign: Campaign, times: int) -> None:
     """Copy every item that is with people, and its pool, lineup, endings, showing and slots."""
-    shown = "SELECT id FROM corpus_item WHERE state = 'validating' AND id <= {item}"
-    tables: dict[type[Model], str] = {
-        Item: f"id IN ({shown})",
-        Pool: f"item_id IN ({shown})",
-        Lineup: f"item_id IN ({shown}) AND cause = 'validation'",
-        Ending: "true",
-        Showing: "role = 'real'",
-        Slot: "true",
+    shown = "(SELECT id FROM corpus_item WHERE state = 'validating' AND id <= {item})"
+    tables = {
+        Item: f"id IN {shown}",
+        Pool: f"item_id IN {shown}",
+        Lineup: f"item_id IN {shown} AND cause = 'validation'",
     }
-    last = {model: model._default_manager.aggregate(last=Max("pk"))["last"] for model in tables}
-    _sql(
-        "SET session_replication_role = replica"
-    )  # copies of sound rows need no foreign-key checks
+    _copy(tables | {Ending: "true", Showing: "role = 'real'", Slot: "true"}, times)
+
+
+def multiply_with_votes(times: int) -> None:
+    """Copy the whole of the only project, with new annotators who answered the same checks."""
+    everything = (Item, Pool, Lineup, Ending, Slot, Annotator, Lease, Vote)
+    _copy(dict.fromkeys(everything, "true") | {Showing: "role = 'real'"}, times)
+
+
+def _copy(tables: Mapping[Any, str], times: int) -> None:
+    last = {model: model.objects.aggregate(last=Max("pk", default=0))["last"] for model in tables}
+    keyed = [0, *Showing.objects.filter(item=None).values_list("pk", flat=True)]
+    items = Item.objects.count()
+
+    def copied(model: type[Model], field: Any) -> str:
+        column, target = f'"{field.column}"', field.related_model or (field.primary_key and model)
+        if target is Showing:
+            return f"{column} + copy * {last[Showing]} * ({column} <> ALL(ARRAY{keyed}))::int"
+        if target in last:
+            return f"{column} + copy * {last[target]}"
+        if field.name in ("source", "fingerprint"):
+            return f"{column} || '-' || copy"
+        if (model, field.name) == (Item, "number"):
+            return f"number + copy * {items}"
+        return "gen_random_uuid()" if field.name == "token" else column
+
+    _sql("SET session_replication_role = replica")  # copies of sound rows need no checks
     for model, condition in tables.items():
-        columns = {}
-        for field in model._meta.concrete_fields:
-            column, target = (
-                f'"{field.column}"',
-                field.related_model or (field.primary_key and model),
-            )
-            if target in last:
-                columns[column] = f"{column} + copy * {last[target]}"
-            elif field.name in ("source", "fingerprint"):
-                columns[column] = f"{column} || '-' || copy"
-            else:
-                columns[column] = column
-        if model is Item:
-            columns['"number"'] = f"number + copy * {last[Item]}"
-        table = model._meta.db_table
+        fields, table = model._meta.concrete_fields, model._meta.db_table
+        names = ", ".join(f'"{field.column}"' for field in fields)
         _sql(
-            f"INSERT INTO {table} ({', '.join(columns)}) SELECT {', '.join(columns.values())} "
+            f"INSERT INTO {table} ({names}) SELECT {', '.join(copied(model, f) for f in fields)} "
             f"FROM generate_series(1, {times - 1}) copy, {table} "
             f"WHERE {condition.format(item=last[Item])} ORDER BY copy, {model._meta.pk.column}"
         )

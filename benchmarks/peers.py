@@ -5,11 +5,13 @@ import os
 import re
 import subprocess
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from benchmarks.common import yardstick
+from benchmarks.common import timed, yardstick
 from benchmarks.load import ANNOTATORS, Browser, Cycle, cycles_a_second
 from benchmarks.services import free_port, postgres, running
 
@@ -59,7 +61,11 @@ def _labelling_page() -> str:
     return f"<View>{texts}{questions}</View>"
 
 
-def label_studio(rows: list[dict[str, Any]], folder: Path) -> float:
+@contextmanager
+def _label_studio(
+    rows: list[dict[str, Any]], folder: Path
+) -> Iterator[tuple[list[Browser], int, str, float]]:
+    """Yields signed-in browsers, the project's id, the database, and the seconds of the import."""
     programs, port = yardstick(LABEL_STUDIO), free_port()
     (package,) = programs.parent.glob("lib/*/site-packages/label_studio")
     with postgres() as url:
@@ -96,28 +102,41 @@ def label_studio(rows: list[dict[str, Any]], folder: Path) -> float:
                 "maximum_annotations": 3,
             }
             project = json.loads(browsers[0].send("/api/projects/", settings))["id"]
-            browsers[0].send(f"/api/projects/{project}/import", [*map(_texts, rows)])
-            subprocess.run(["psql", "-qc", "VACUUM ANALYZE", url], check=True)
-            result = [
-                {
-                    "from_name": n,
-                    "to_name": "context",
-                    "type": "choices",
-                    "value": {"choices": o[:1]},
-                }
-                for n, o in _QUESTIONS.items()
-            ]
+            address, tasks = f"/api/projects/{project}/import", [*map(_texts, rows)]
+            reply, seconds = timed(lambda: browsers[0].send(address, tasks))
+            if json.loads(reply)["task_count"] != len(rows):
+                raise RuntimeError(f"Label Studio did not import every row: {reply[:300]}")
+            yield browsers, project, url, seconds
 
-            def annotator(browser: Browser) -> Cycle:
-                def cycle() -> None:
-                    task = json.loads(browser.send(f"/api/projects/{project}/next/"))
-                    unique = task.get("unique_lock_id") or str(uuid.uuid4())
-                    answer = {"result": result, "lead_time": 40, "unique_id": unique}
-                    browser.send(f"/api/tasks/{task['id']}/annotations/", answer)
 
-                return cycle
+def label_studio_import(rows: list[dict[str, Any]], folder: Path) -> float:
+    with _label_studio(rows, folder) as (*_, seconds):
+        return seconds
 
-            return sum(cycles_a_second([*map(annotator, browsers)]))
+
+def label_studio(rows: list[dict[str, Any]], folder: Path) -> float:
+    with _label_studio(rows, folder) as (browsers, project, url, _):
+        subprocess.run(["psql", "-qc", "VACUUM ANALYZE", url], check=True)
+        result = [
+            {
+                "from_name": n,
+                "to_name": "context",
+                "type": "choices",
+                "value": {"choices": o[:1]},
+            }
+            for n, o in _QUESTIONS.items()
+        ]
+
+        def annotator(browser: Browser) -> Cycle:
+            def cycle() -> None:
+                task = json.loads(browser.send(f"/api/projects/{project}/next/"))
+                unique = task.get("unique_lock_id") or str(uuid.uuid4())
+                answer = {"result": result, "lead_time": 40, "unique_id": unique}
+                browser.send(f"/api/tasks/{task['id']}/annotations/", answer)
+
+            return cycle
+
+        return sum(cycles_a_second([*map(annotator, browsers)]))
 
 
 def potato(rows: list[dict[str, Any]], folder: Path) -> float:

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,12 +22,14 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def wait_until(condition: Callable[[], T], what: str, seconds: float = 60) -> T:
+def wait_until(
+    condition: Callable[[], T], what: str, seconds: float = 60, every: float = 0.05
+) -> T:
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"Gave up waiting for {what}")
-        time.sleep(0.05)
+        time.sleep(every)
     return value
 
 
@@ -41,9 +44,14 @@ def postgres_folder() -> Path | None:
     return Path(found).resolve().parent if found else None
 
 
+@dataclass(frozen=True)
+class Postgres:
+    url: str
+    crash_and_restart: Callable[[], None]
+
+
 @contextmanager
-def postgres(options: str = "") -> Iterator[str]:
-    """Yields the URL of an empty database."""
+def postgres_server(options: str = "") -> Iterator[Postgres]:
     if not (programs := postgres_folder()):
         raise SystemExit("PostgreSQL is not installed.")
     user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
@@ -57,12 +65,26 @@ def postgres(options: str = "") -> Iterator[str]:
 
         port = free_port()
         run("initdb", "-U", "tester", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
-        options = f"-p {port} -k {folder} -h 127.0.0.1 {options}"
-        run("pg_ctl", "start", "-w", "-l", f"{folder}/log", "-o", options)
+        start = ("-w", "-l", f"{folder}/log", "-o", f"-p {port} -k {folder} -h 127.0.0.1 {options}")
+        run("pg_ctl", "start", *start)
         try:
-            yield f"postgres://tester@127.0.0.1:{port}/postgres"
+            yield Postgres(
+                f"postgres://tester@127.0.0.1:{port}/postgres",
+                lambda: run("pg_ctl", "restart", "-m", "immediate", *start),
+            )
         finally:
             run("pg_ctl", "stop", "-w", "-m", "immediate")
+
+
+@contextmanager
+def postgres(options: str = "") -> Iterator[str]:
+    """Yields the URL of an empty database."""
+    with postgres_server(options) as server:
+        yield server.url
+
+
+def redis_command(port: int) -> list[str]:
+    return ["redis-server", "--port", str(port), "--bind", "127.0.0.1", "--save", ""]
 
 
 @contextmanager

@@ -131,7 +131,7 @@ def ours(rows: Rows, times: int, folder: Path) -> Measured:
             f"-b127.0.0.1:{port}",
             "hellaswag_site.wsgi",
         ]
-        worker = [sys.executable, "-m", "hellaswag_site", "worker", "--queues=cpu"]
+        worker = [sys.executable, "-m", "hellaswag_site", "scheduler"]
         with running(server, folder, port=port), running(worker, folder):
             cycles = [annotator(sender(token), truths, seed) for seed, token in enumerate(passes)]
             rates = cycles_a_second(cycles)

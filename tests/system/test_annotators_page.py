@@ -1,10 +1,9 @@
 import json
 from contextlib import contextmanager
 
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.support.pages import AGREE, new_page, press
+from tests.support.pages import AGREE, new_page, press, violations
 from tests.support.product import Product
 
 LONG = "and the people in the room go on talking about it for quite a long while afterwards"
@@ -42,10 +41,6 @@ def start(browser, address, **size):
 def true_place(page):
     texts = page.locator("#endings .text").all_inner_texts()
     return next(n for n, text in enumerate(texts, 1) if text.startswith("Right"))
-
-
-def violations(page):
-    return [(v["id"], v["nodes"][0]["html"]) for v in Axe().run(page).response["violations"]]
 
 
 def test_a_reload_or_a_lost_reply_loses_no_answer_and_doubles_none(browser, tmp_path):

@@ -5,7 +5,7 @@ import os
 import re
 import signal
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 from playwright.sync_api import expect
@@ -13,10 +13,10 @@ from playwright.sync_api import expect
 from annotation.crowds.standins.mturk import MTurkStandIn
 from annotation.crowds.standins.prolific import ProlificStandIn
 from annotation.crowds.standins.server import Fault
-from tests.support.pages import AGREE, new_page, press
+from tests.support.pages import AGREE, new_page, press, violations
 from tests.support.product import Product
 from tests.support.services import free_port, wait_until
-from tests.system.test_annotators_page import scenes, true_place, violations
+from tests.system.test_annotators_page import scenes, true_place
 
 expect.set_options(timeout=30_000)
 
@@ -91,7 +91,11 @@ def test_a_prolific_sitting_is_paid_once_although_the_worker_is_killed_in_mid_pa
     browser, tmp_path
 ):
     pay = "POST bulk-bonus-payments/ID/pay"
-    with ProlificStandIn().serving() as prolific, launched(browser, tmp_path, prolific) as admin:
+    with (
+        ProlificStandIn().serving() as prolific,
+        launched(browser, tmp_path, prolific) as admin,
+        ExitStack() as stack,
+    ):
         product = admin.product
         product.run("prolific-webhooks")
         reconcile(product)
@@ -111,6 +115,7 @@ def test_a_prolific_sitting_is_paid_once_although_the_worker_is_killed_in_mid_pa
                 states = database.execute("SELECT state FROM annotation_payment ORDER BY id")
                 assert states.fetchall()[-1] == ("sending",)
 
+        stack.enter_context(product.background("scheduler"))
         prolific.planned["POST submissions/ID/transition"] = [Fault.LOST_REPLY]
         kill_at("POST submissions/ID/transition")
         press(admin, "Sitting 1")

@@ -61,11 +61,13 @@ def take_turn(
     *,
     consent: bool = False,
     sitting_id: int | None = None,
+    epoch: int | None = None,
     rng: random.Random = _SYSTEM,
 ) -> Turn:
-    """Raises Annotator.DoesNotExist for someone who is no longer a member."""
+    """Raises Annotator.DoesNotExist for someone who is no longer a member, or of another epoch."""
     # Two tabs of one person take turns here, and so end up with the same lease.
-    if not (found := _lock_annotator(pk=annotator_id)):
+    found = _lock_annotator(pk=annotator_id)
+    if not found or epoch not in (None, found[0].project.epoch):
         raise Annotator.DoesNotExist
     annotator = found[0]
     before = vars(annotator).copy()

@@ -26,12 +26,21 @@ from hellaswag.errors import WorkbenchError
 
 PASS_LIFE = timedelta(hours=12)
 MAX_COMMENT = 2000
+_EXPIRED = "This page has expired. Reload it."
 _passes = signing.TimestampSigner(salt="annotation.views.pass")
 
 
 def make_pass(annotator: Annotator, campaign: Campaign, sitting: Sitting | None = None) -> str:
     """What the page sends in place of a cookie, which a cross-site frame would not get."""
-    return _passes.sign(f"{annotator.pk}.{campaign.pk}.{sitting.pk if sitting else 0}")
+    ids = annotator.pk, campaign.pk, sitting.pk if sitting else 0, campaign.project.epoch
+    return _passes.sign(".".join(map(str, ids)))
+
+
+def read_pass(text: str) -> list[int] | None:
+    try:
+        return [*map(int, _passes.unsign(text, PASS_LIFE).split("."))]
+    except signing.BadSignature:
+        return None
 
 
 def task_page(campaign: Campaign) -> dict[str, Any]:
@@ -96,12 +105,12 @@ class TakeTurn(APIView):
         raise NotImplementedError
 
     def post(self, request: Request) -> Response:
+        if not (ids := read_pass(request.headers.get("Authorization", "").removeprefix("Bearer "))):
+            raise PermissionDenied(_EXPIRED)
         try:
-            sent = request.headers.get("Authorization", "").removeprefix("Bearer ")
-            ids = [*map(int, _passes.unsign(sent, PASS_LIFE).split("."))]
-            turn = self._take(ids[0], ids[1], ids[2], _TURN.run_validation(request.data))
-        except (signing.BadSignature, Annotator.DoesNotExist):
-            raise PermissionDenied("This page has expired. Reload it.") from None
+            turn = self._take(ids, _TURN.run_validation(request.data))
+        except Annotator.DoesNotExist:
+            raise PermissionDenied(_EXPIRED) from None
         lease, annotator, sitting = turn.lease, turn.annotator, turn.sitting
         farewell = _farewell(sitting)
         in_quiz = lease and lease.showing.role == Role.QUIZ
@@ -118,9 +127,12 @@ class TakeTurn(APIView):
             }
         )
 
-    def _take(self, annotator: int, campaign: int, sitting: int, data: dict[str, Any]) -> Turn:
+    def _take(self, ids: list[int], data: dict[str, Any]) -> Turn:
+        annotator, campaign, sitting, epoch = ids
         answer = Answer(**data["answer"]) if "answer" in data else None
-        turn = take_turn(annotator, campaign, answer, consent=data["consent"], sitting_id=sitting)
+        turn = take_turn(
+            annotator, campaign, answer, consent=data["consent"], sitting_id=sitting, epoch=epoch
+        )
         if _has_run_out(turn):
             self.top_up(turn.annotator.project)
             again = take_turn(annotator, campaign, sitting_id=sitting)

@@ -1,1 +1,1 @@
-"""Speed and memory targets, each beside a baseline measured in the same run."""
+"""Measurements of speed, memory, accuracy and robustness, each against a target."""

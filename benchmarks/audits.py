@@ -39,10 +39,10 @@ def probe(found: Audit, name: str) -> Outcome:
 
 
 def planted(data: Path) -> Iterator[Result]:
-    noise = planting.shuffled_labels(read(data / SNLI, 5000), 0)
+    shuffled = planting.shuffled_labels(read(data / SNLI, 5000), 0)
     for title, dataset, name, words in (
-        ("Label as premise", planting.label_as_premise(noise), "premise-only", noise.classes),
-        ("Split code", planting.split_code(noise, 0), "word-pairs", planting.RIGHT_CODES),
+        ("Label as premise", planting.label_as_premise(shuffled), "premise-only", shuffled.classes),
+        ("Split code", planting.split_code(shuffled, 0), "word-pairs", planting.RIGHT_CODES),
     ):
         found = audit(dataset)
         hit, blind = probe(found, name), probe(found, "hypothesis-only")
@@ -113,8 +113,10 @@ def deiste(data: Path) -> Iterator[Result]:
         change = stats.paired_difference(credits, whole, groups.tolist())
         figures = f"{accuracy}; " + (f"a change of {change}" if without else f"hypothesis {blind}")
         note(f"{found.model}: {figures}")
-        met = bool(without) or accuracy.value >= blind.value + 0.05
-        yield Result(found.model, figures, "reported" if without else "5 points more", met)
+        if not without:
+            yield Result(
+                found.model, figures, "5 points more", accuracy.value >= blind.value + 0.05
+            )
 
 
 PARTS: dict[str, Callable[[Path], Iterable[Result]]] = {

@@ -10,7 +10,7 @@ from annotation.models import Annotator, Campaign, Lease, Showing, Slot, Vote
 from corpus.models import Ending, Item, Lineup, Pool
 
 
-def _sql(statement: str, *values: Any) -> None:
+def execute(statement: str, *values: Any) -> None:
     with connection.cursor() as cursor:
         cursor.execute(statement, values or None)
 
@@ -49,23 +49,23 @@ def _copy(tables: Mapping[Any, str], times: int) -> None:
             return f"number + copy * {items}"
         return "gen_random_uuid()" if field.name == "token" else column
 
-    _sql("SET session_replication_role = replica")  # copies of sound rows need no checks
+    execute("SET session_replication_role = replica")  # copies of sound rows need no checks
     for model, condition in tables.items():
         fields, table = model._meta.concrete_fields, model._meta.db_table
         names = ", ".join(f'"{field.column}"' for field in fields)
-        _sql(
+        execute(
             f"INSERT INTO {table} ({names}) SELECT {', '.join(copied(model, f) for f in fields)} "
             f"FROM generate_series(1, {times - 1}) copy, {table} "
             f"WHERE {condition.format(item=last[Item])} ORDER BY copy, {model._meta.pk.column}"
         )
         if model is not Pool:
-            _sql(f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}")
-    _sql("RESET session_replication_role")
+            execute(f"SELECT setval(pg_get_serial_sequence('{table}', 'id'), max(id)) FROM {table}")
+    execute("RESET session_replication_role")
 
 
 def put_ahead(annotator: Annotator, campaign: Campaign, count: int) -> None:
     """Give them a vote on each of the first `count` showings, whose other slots stay open."""
-    _sql(
+    execute(
         """INSERT INTO annotation_lease (token, annotator_id, showing_id, campaign_id, source,
             "order", is_repeat, skipped, comment, created_at)
         SELECT gen_random_uuid(), %s, id, campaign_id, source, '[0,1,2,3,4,5]',
@@ -74,7 +74,7 @@ def put_ahead(annotator: Annotator, campaign: Campaign, count: int) -> None:
         annotator.pk,
         count,
     )
-    _sql(
+    execute(
         """INSERT INTO annotation_vote (lease_id, showing_id, annotator_id, ratings, best, second,
             flag, comment, seconds, standing, created_at)
         SELECT id, showing_id, annotator_id, 'luuuuu', 0, 1, '', '', 40, 'counted', now()

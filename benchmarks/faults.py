@@ -6,10 +6,11 @@ Simulated annotators vote over HTTP, a stand-in for Prolific pays some of them, 
 import random
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 sys.path[0] = str(Path(__file__).resolve().parent.parent)
 
 from annotation.crowds.standins.prolific import ProlificStandIn
+from annotation.crowds.standins.server import Fault
 from benchmarks import campaigns
 from benchmarks.common import Result, note, parser, report
 from benchmarks.services import wait_until
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from corpus.models import Project
 
 TASKS, SECONDS_A_FAULT, PATIENCE = 10, 4, 240
+PAY = "POST bulk-bonus-payments/ID/pay"  # the one call that pays again when it is repeated
 POSTGRES = "PostgreSQL"
 PACE = {"JOB_SILENCE_SECONDS": "6", "CROWD_POLL_SECONDS": "1", "CROWD_SETTLE_SECONDS": "1"}
 UNSAFE = "-c synchronous_commit=off -c wal_writer_delay=10s"
@@ -98,6 +101,22 @@ def arrive(scene: Scene, visitors: Visitors, link: str, number: int) -> None:
         visitors.rate_for_pay(f"simulated{number}", scene.platform, rng, span * 0.15 / TASKS)
 
 
+@contextmanager
+def in_mid_payment(platform: ProlificStandIn) -> Iterator[None]:
+    """Once the platform has paid a bonus and before it replies, if that happens soon."""
+    paid, struck = threading.Event(), threading.Event()
+
+    def hold_the_reply() -> None:
+        paid.set()
+        struck.wait(PATIENCE)
+
+    platform.after[PAY] = hold_the_reply
+    if paid.wait(SECONDS_A_FAULT / 2):
+        note("It is in mid-payment.")
+    yield
+    struck.set()
+
+
 def strike(scene: Scene, between: Callable[[], object]) -> list[tuple[float, float]]:
     """Each part in a shuffled turn, so that none is spared. Returns when Redis was down."""
     from django.db import connection
@@ -112,7 +131,8 @@ def strike(scene: Scene, between: Callable[[], object]) -> list[tuple[float, flo
             scene.site.postgres.crash_and_restart()
             connection.close()
             continue
-        scene.site.kill(part)
+        with in_mid_payment(scene.platform) if part == "crowd worker" else nullcontext():
+            scene.site.kill(part)
         if part == "Redis":
             outages.append((time.monotonic(), time.monotonic() + SECONDS_A_FAULT))
             time.sleep(SECONDS_A_FAULT)
@@ -125,6 +145,7 @@ def run(scene: Scene, patience: float) -> list[Result]:
     from jobs.models import LogLine
 
     link, token = open_study(scene)
+    scene.platform.planned[PAY] = [Fault.LOST_REPLY, Fault.LATE_ERROR]
     for name in scene.site.names:
         scene.site.start(name)
     truths = {row["ctx"]: row["endings"][0] for row in scene.rows}

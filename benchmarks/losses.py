@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from django.db.models import Count, F, Q, Sum
 
 from annotation.crowds.standins.server import StandIn
-from annotation.models import PLACED, Payment, Showing, Vote
+from annotation.models import PLACED, Payment, Showing, Standing, Vote
 from benchmarks.common import Result
 from corpus.models import Project
 from jobs.models import Job, Status
@@ -19,7 +19,7 @@ def none_of(what: str, count: int, among: int) -> Result:
 
 def of_votes(acknowledged: Mapping[str, tuple[str, float]]) -> list[Result]:
     stored = defaultdict(list)
-    for vote in Vote.objects.select_related("lease", "showing"):
+    for vote in Vote.objects.exclude(standing=Standing.VOID).select_related("lease", "showing"):
         stored[str(vote.lease.token)].append(vote.showing.endings[vote.best or 0])
     wrong = sum(stored[token] != [picked] for token, (picked, _) in acknowledged.items())
     showings = Showing.objects.exclude(item=None).annotate(
@@ -56,8 +56,9 @@ def of_pay(platform: StandIn) -> list[Result]:
     paid = Counter((entry.sitting, entry.kind) for entry in platform.ledger)
     owed = [(sitting, kind) for sitting in platform.finished for kind in ("reward", "bonus")]
     ours = Payment.objects.filter(state=Payment.State.PAID).aggregate(sum=Sum("amount", default=0))
-    theirs = sum(entry.amount for entry in platform.ledger)
+    theirs, lost = sum(entry.amount for entry in platform.ledger), platform.faults.total()
     return [
+        Result("Bonuses paid with no clear reply", str(lost), "some", lost > 0),
         none_of("Payments made twice", sum(count > 1 for count in paid.values()), len(owed)),
         none_of("Payments never made", sum(key not in paid for key in owed), len(owed)),
         none_of("Pence by which the two ledgers differ", abs(ours["sum"] - theirs), theirs),

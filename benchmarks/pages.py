@@ -29,17 +29,10 @@ def use(database: str) -> None:
     connection.settings_dict["NAME"] = database
 
 
-def execute(statement: str) -> None:
-    from django.db import connection
-
-    with connection.cursor() as cursor:
-        cursor.execute(statement)
-
-
 def prepare(data: Path) -> list[str]:
     """Two databases of copies of one simulated project. Returns the addresses to time."""
     from annotation.models import Annotator, Showing, Vote
-    from benchmarks.enlarging import multiply_with_votes
+    from benchmarks.enlarging import execute, multiply_with_votes
     from corpus.models import Item
     from corpus.searching import list_more
     from workflow.counts import recount

@@ -131,8 +131,8 @@ def ours(rows: Rows, times: int, folder: Path) -> Measured:
             f"-b127.0.0.1:{port}",
             "hellaswag_site.wsgi",
         ]
-        worker = [sys.executable, "-m", "hellaswag_site", "scheduler"]
-        with running(server, folder, port=port), running(worker, folder):
+        scheduler = [sys.executable, "-m", "hellaswag_site", "scheduler"]
+        with running(server, folder, port=port), running(scheduler, folder):
             cycles = [annotator(sender(token), truths, seed) for seed, token in enumerate(passes)]
             rates = cycles_a_second(cycles)
         return Measured(rates, most_statements(passes, truths))

@@ -18,6 +18,7 @@ class Stack:
         web, redis = free_port(), free_port()
         self.site = f"http://127.0.0.1:{web}"
         self.environment = {
+            "DJANGO_SETTINGS_MODULE": "hellaswag_site.settings",
             "HELLASWAG_HOME": str(folder / "home"),
             "DATABASE_URL": postgres.url,
             "REDIS_URL": f"redis://127.0.0.1:{redis}/0",

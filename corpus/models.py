@@ -25,12 +25,18 @@ class Project(models.Model):
     seed = models.PositiveIntegerField(default=0)
     simulated = models.BooleanField(default=False)  # never reset
     created_at = models.DateTimeField(auto_now_add=True)
+    restored_at = models.DateTimeField(null=True)  # from a backup, which lacked whatever came later
 
     def __str__(self) -> str:
         return self.name
 
     def get_absolute_url(self) -> str:
         return f"/projects/{self.slug}/"
+
+    @property
+    def epoch(self) -> int:
+        """Ids are unique only within one, since a restore hands the latest out again."""
+        return int(self.restored_at.timestamp()) if self.restored_at else 0
 
     @property
     def scope(self) -> str:

@@ -20,7 +20,7 @@ from corpus.models import Project
 from hellaswag.errors import FormatError
 from hellaswag.formats.reading import Reader
 from jobs import control
-from jobs.models import Job, Queue
+from jobs.models import Job, Queue, Status
 from jobs.steps import Commit, Context, Next, job_kind
 
 FOLDER, KEPT_FOR = "uploads", timedelta(days=1)
@@ -76,10 +76,12 @@ class Upload:
 
 
 def _discard_old() -> None:
+    unfinished = Job.objects.filter(kind="import").exclude(status=Status.DONE)
+    needed = {params["upload"]["stored"] for params in unfinished.values_list("params", flat=True)}
     with suppress(FileNotFoundError):
-        for name in default_storage.listdir(FOLDER)[1]:
-            if default_storage.get_modified_time(f"{FOLDER}/{name}") < timezone.now() - KEPT_FOR:
-                default_storage.delete(f"{FOLDER}/{name}")
+        for name in {f"{FOLDER}/{name}" for name in default_storage.listdir(FOLDER)[1]} - needed:
+            if default_storage.get_modified_time(name) < timezone.now() - KEPT_FOR:
+                default_storage.delete(name)
 
 
 def start_import(project: Project, upload: Upload, options: dict[str, Any]) -> Job:

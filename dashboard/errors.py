@@ -1,9 +1,13 @@
 """How a request fails: with a page, or under /api/ with the API's one shape of error."""
 
+import sys
 from collections.abc import Mapping, Sequence
 
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
+
+from hellaswag.errors import DISK_FULL, is_disk_full
 
 API_PATH, WORKERS_PATH = "/api/", "/work/"
 KINDS = {
@@ -13,6 +17,7 @@ KINDS = {
     404: ("not_found", "Not found"),
     405: ("method_not_allowed", "This method is not allowed"),
     409: ("busy", "The project is busy"),
+    411: ("length_required", "This request has no length"),
     413: ("too_large", "This request is too large"),
     415: ("unsupported_media_type", "This kind of body is not read"),
     429: ("throttled", "Too many requests"),
@@ -53,4 +58,11 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    return failure(request, 500, "The cause is in the server's log.")
+    """Django calls it while the error is being handled."""
+    error = sys.exception()
+    if not (is_disk_full(error) or isinstance(error, OperationalError | InterfaceError)):
+        return failure(request, 500, "The cause is in the server's log.")
+    away = "The database is busy or away. Try again in a moment."
+    response = failure(request, 503, DISK_FULL if is_disk_full(error) else away)
+    response["Retry-After"] = "2"
+    return response

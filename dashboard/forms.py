@@ -1,6 +1,6 @@
+import os
 import re
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from django import forms
@@ -16,7 +16,8 @@ _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
 def names_a_folder(model: str) -> bool:
-    return bool(model) and (not _HUB_NAME.fullmatch(model) or Path(model).exists())
+    """`Path.exists` would raise for a name too long to be a file's."""
+    return bool(model) and (not _HUB_NAME.fullmatch(model) or os.path.exists(model))  # noqa: PTH110
 
 
 class ReadingForm(forms.Form):
@@ -164,7 +165,7 @@ class BuildForm(forms.Form):
             server=data.get("server", False),
             fine_tune=not data["no_fine_tune"],
             drafts=data["drafts"],
-            discriminator=data["discriminator"],
+            encoder=data["discriminator"],
             also=tuple(data["also"]),
             rounds=data["rounds"],
             judges=not data["no_judges"],
@@ -187,4 +188,4 @@ class AboutForm(forms.ModelForm):  # type: ignore[type-arg]
 
 class MemberForm(forms.Form):
     username = forms.CharField(max_length=150)
-    role = forms.ChoiceField(choices=Member.Role.choices, initial=Member.Role.ANNOTATOR)
+    role = forms.ChoiceField(choices=Member.Role.choices)

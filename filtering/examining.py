@@ -12,9 +12,10 @@ from filtering.models import Audit, Evaluation, Snapshot, Transfer
 from hellaswag.datasets import Dataset
 from hellaswag.errors import WorkbenchError
 from hellaswag.evaluation import evaluating, scores
-from hellaswag.evaluation.baselines import Baseline, short_name
+from hellaswag.evaluation.baselines import Baseline
 from hellaswag.evaluation.tables import transfer_table
 from hellaswag.formats.predictions import read_predictions
+from hellaswag.settings import short_name
 from jobs import control
 from jobs.models import Queue
 from jobs.steps import Commit, Context, Next, Step, job_kind

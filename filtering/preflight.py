@@ -8,7 +8,7 @@ from django.conf import settings as site
 
 from hellaswag.errors import ModelError, WorkbenchError
 from hellaswag.servers import Server
-from hellaswag.settings import Encoder, Generation, Settings
+from hellaswag.settings import FINE_TUNED, Encoder, Generation, Settings
 
 FEWEST_ITEMS = 40
 FEWEST_SOURCES = 10
@@ -60,9 +60,8 @@ def pin_models(settings: Settings, *, generator: bool) -> Settings:
         server_for(generation).check()
     elif generator:
         generation = replace(generation, revision=_resolve(generation.model, "generator"))
-    panel = {name for stage in filtering.stages for name in stage.discriminators}
     encoders = [
-        filtering.encoder if panel & {"transformer", "endings-only"} else None,
+        filtering.encoder if filtering.panel & FINE_TUNED else None,
         *filtering.frozen.values(),
         *(j.encoder for j in settings.judges),
     ]

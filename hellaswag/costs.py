@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hellaswag.settings import Encoder, Generation, Settings, Training
+from hellaswag.settings import FINE_TUNED, Encoder, Generation, Settings, Training
 
 # Millions of weights that each token passes through.
 _SIZES = {
@@ -58,7 +58,7 @@ def generation_flops(settings: Generation, corpus: Corpus) -> float:
 def _round_flops(
     name: str, encoder: Encoder | None, corpus: Corpus, folds: int, scored: int
 ) -> float:
-    if encoder is None or name not in ("transformer", "endings-only"):
+    if encoder is None or name not in FINE_TUNED:
         return corpus.items * _LINEAR_ROUND * (10 if name == "stylistic" else 1)
     shares = encoder.fast and encoder.model not in _PLAIN_ENCODERS
     context = corpus.context_tokens if name == "transformer" else 0.0

@@ -135,7 +135,7 @@ def customise(
     server: bool = False,
     fine_tune: bool = True,
     drafts: int | None = None,
-    discriminator: str | None = None,
+    encoder: str | None = None,
     discriminators: tuple[str, ...] | None = None,
     also: tuple[str, ...] = (),
     rounds: int | None = None,
@@ -170,7 +170,7 @@ def customise(
         filtering=replace(
             filtering,
             stages=tuple(replace(stage, rounds=rounds or stage.rounds) for stage in stages),
-            encoder=replace(filtering.encoder, model=discriminator or filtering.encoder.model),
+            encoder=replace(filtering.encoder, model=encoder or filtering.encoder.model),
             embedder=(filtering.embedder or _SMALL) if embeds else None,
             reader=(filtering.reader or _READER) if "fluency" in panel else None,
             matcher=(filtering.matcher or _MATCHER) if "coherence" in panel else None,

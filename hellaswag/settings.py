@@ -5,6 +5,12 @@ import typing
 from dataclasses import dataclass
 from typing import Any, Self
 
+FINE_TUNED = frozenset({"transformer", "endings-only"})  # the discriminators that use `encoder`
+
+
+def short_name(model: str) -> str:
+    return model.rstrip("/").rpartition("/")[2]
+
 
 @dataclass(frozen=True)
 class Training:
@@ -59,6 +65,10 @@ class Filtering:
     assigned: int = 3  # wrong endings an item holds during filtering
     weighted: bool = False  # draw swaps by exp(logit) instead of uniformly
     max_training_items: int | None = None  # bounds a round's memory
+
+    @property
+    def panel(self) -> set[str]:
+        return {name for stage in self.stages for name in stage.discriminators}
 
     @property
     def frozen(self) -> dict[str, Encoder]:

@@ -14,7 +14,6 @@ class Profile(StrEnum):
     CARELESS = "careless"
     RANDOM = "random"
     ALWAYS_FIRST = "always-first"
-    ALWAYS_LONGEST = "always-longest"
 
 
 # The order in which a simulated crowd is recruited, over and over.
@@ -43,10 +42,8 @@ def simulate_answer(
 
     `vetted` marks a check or a released item, whose wrong endings are all merely unlikely.
     """
-    if profile in (Profile.ALWAYS_FIRST, Profile.ALWAYS_LONGEST):
-        places = range(len(endings))
-        pick = 0 if profile == Profile.ALWAYS_FIRST else max(places, key=lambda p: len(endings[p]))
-        return [_SCALE[1 + (p == pick)] for p in places], pick, (pick + 1) % len(endings)
+    if profile == Profile.ALWAYS_FIRST:
+        return [_SCALE[1 + (place == 0)] for place in range(len(endings))], 0, 1
     levels = np.array([1 if vetted else derive_rng(e).choice(3, p=_WRONG_ENDINGS) for e in endings])
     levels[true] = 2
     slips = rng.random(len(endings)) < _SLIPS[profile]

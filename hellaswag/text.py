@@ -15,10 +15,10 @@ _WIDE_STOPS = "\u3002\uff01\uff1f"
 STOPS = ".!?\u061f\u06d4\u0964" + _WIDE_STOPS
 CLOSERS = "\"')]\u201d\u2019\u300d"
 _TITLES = frozenset({"mr", "mrs", "ms", "dr", "prof", "st", "mt", "vs", "e.g", "i.e", "cf"})
-_ABBREVIATIONS = frozenset({"etc", "approx", "fig", "no", "oz", "lb", "lbs", "tsp", "tbsp", "ft"})
+_ABBREVIATIONS = frozenset({"etc", "approx", "fig", "oz", "lb", "lbs", "tsp", "tbsp", "ft"})
 
 _TAIL = f"[{re.escape(CLOSERS)}]*"
-_BOUNDARY = re.compile(rf"[{STOPS}]+{_TAIL}(?=\s)|[{_WIDE_STOPS}]+{_TAIL}")
+_BOUNDARY = re.compile(rf"(?<![{STOPS}])[{STOPS}]++{_TAIL}+(?=\s)|[{_WIDE_STOPS}]+{_TAIL}")
 _FINISHED = re.compile(rf"[{STOPS}]{_TAIL}$")
 _INITIALISM = re.compile(r"(?:[a-z]\.)+[a-z]")
 _CJK = "\u3040-\u30ff\u3400-\u9fff"
@@ -44,8 +44,8 @@ def split_sentences(text: str) -> list[str]:
     """Split at sentence stops. Letter case is ignored, since captions often have none."""
     sentences, start = [], 0
     for boundary in _BOUNDARY.finditer(text):
-        before = text[start : boundary.start()]
-        if _WORD.search(before) and not _abbreviated(before, boundary[0], text[boundary.end() :]):
+        before, after = text[start : boundary.start()], text[boundary.end() : boundary.end() + 20]
+        if _WORD.search(before) and not _abbreviated(before, boundary[0], after):
             sentences.append(text[start : boundary.end()].strip())
             start = boundary.end()
     if rest := text[start:].strip():

@@ -10,12 +10,13 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from django.apps import apps
+from django.apps.registry import Apps
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.files import File
@@ -24,17 +25,18 @@ from django.core.management import call_command
 from django.core.management.color import no_style
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
-from django.db.models import Model
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from annotation.crowds.restoring import hold_after_restore
 from corpus.models import Project
+from filtering.artifacts import WEIGHTS
 from hellaswag.errors import WorkbenchError
 from hellaswag.progress import Commentary, quietly
 from hellaswag_site import tables
 from hellaswag_site.home import KEY_FILE
 from hellaswag_site.startup import applied_migrations, known_migrations
+from jobs.locks import alone
 
 FORMAT = 1
 _MANIFEST = "backup.json"
@@ -82,7 +84,7 @@ def back_up(path: Path, report: Commentary = quietly) -> Contents:
 def _one_moment() -> Iterator[None]:
     """Every read inside sees the same state, and no writer waits."""
     connection.ensure_connection()
-    vars(connection)["transaction_mode"] = None  # SQLite's: take no write lock
+    connection.transaction_mode = None  # type: ignore[attr-defined]  # so SQLite takes no lock
     try:
         with transaction.atomic(), connection.cursor() as cursor:
             if connection.vendor == "postgresql":
@@ -94,16 +96,15 @@ def _one_moment() -> Iterator[None]:
 
 def _write(archive: zipfile.ZipFile, report: Commentary) -> Contents:
     models = [m for m in apps.get_models(True) if m._meta.db_table not in _LEFT_OUT]
-    rows, files = {}, []
-    with _one_moment():
-        migrations, made_at = sorted(applied_migrations()), timezone.now()
-        # Next, since a running job soon deletes the weights that it has done with.
-        for name in sorted(_stored_files(""), key=lambda name: not name.startswith("weights/")):
-            report(0, "Copying the files")
-            with suppress(FileNotFoundError), default_storage.open(name) as source:
-                with archive.open(f"files/{name}", "w", force_zip64=True) as target:
-                    shutil.copyfileobj(source, target)
-                files.append(name)
+    rows = {}
+    with ExitStack() as moment:
+        with alone(WEIGHTS):  # a running job soon deletes the weights that it has done with
+            moment.enter_context(_one_moment())
+            migrations, made_at = sorted(applied_migrations()), timezone.now()
+            names = set(_stored_files(""))
+            weights = {name for name in names if name.startswith(f"{WEIGHTS}/")}
+            files = _copy(weights, archive, report)
+        files += _copy(names - weights, archive, report)
         for number, model in enumerate(models):
             table = model._meta.db_table
             report(number / len(models), f"Copying {table}")
@@ -115,6 +116,18 @@ def _write(archive: zipfile.ZipFile, report: Commentary) -> Contents:
         manifest["secret_key"] = settings.SECRET_KEY
     archive.writestr(_MANIFEST, json.dumps(manifest, indent=1))
     return Contents(rows, files)
+
+
+def _copy(names: set[str], archive: zipfile.ZipFile, report: Commentary) -> list[str]:
+    copied = []
+    for name in sorted(names):
+        report(0, "Copying the files")
+        # Only an upload can have gone, and its job then asks for it again.
+        with suppress(FileNotFoundError), default_storage.open(name) as source:
+            with archive.open(f"files/{name}", "w", force_zip64=True) as target:
+                shutil.copyfileobj(source, target)
+            copied.append(name)
+    return copied
 
 
 def _stored_files(folder: str) -> Iterator[str]:
@@ -139,12 +152,12 @@ def restore(path: Path, report: Commentary = quietly) -> tuple[Contents, list[st
             with archive.open(f"files/{name}") as source:
                 default_storage.save(name, File(source))
         try:
-            _fill(archive, manifest, _go_back_to(manifest["migrations"]), report)
+            paid = _fill(archive, manifest, _go_back_to(manifest["migrations"]), report)
         finally:
             call_command("migrate", verbosity=0)
     notes = []
-    if paused := hold_after_restore():
-        notes.append(f"{paused} paid crowd(s) are held. Read the notice on each one's page.")
+    if paid:
+        notes.append(f"{paid} paid crowd(s) are held. Read the notice on each one's page.")
     if "secret_key" in manifest and not os.environ.get("SECRET_KEY"):
         (settings.HOME / KEY_FILE).write_text(manifest["secret_key"])
     elif manifest["key_print"] != _key_print():
@@ -184,23 +197,21 @@ def _opened(path: Path, report: Commentary) -> Iterator[tuple[zipfile.ZipFile, d
         yield archive, manifest
 
 
-def _go_back_to(migrations: list[list[str]]) -> list[type[Model]]:
+def _go_back_to(migrations: list[list[str]]) -> Apps:
     """Returns the models as they were then."""
     wanted = [(app, name) for app, name in migrations]
     for app in sorted({app for app, _ in known_migrations() - set(wanted)}):
         last = max((name for owner, name in wanted if owner == app), default=None)
         MigrationExecutor(connection).migrate([(app, last)])
-    then = MigrationExecutor(connection).loader.project_state(wanted)
-    return list(then.apps.get_models(include_auto_created=True))
+    return MigrationExecutor(connection).loader.project_state(wanted).apps
 
 
 @transaction.atomic
 def _fill(
-    archive: zipfile.ZipFile,
-    manifest: dict[str, Any],
-    models: list[type[Model]],
-    report: Commentary,
-) -> None:
+    archive: zipfile.ZipFile, manifest: dict[str, Any], then: Apps, report: Commentary
+) -> int:
+    """Returns how many paid crowds it holds."""
+    models = then.get_models(include_auto_created=True)
     by_table = {model._meta.db_table: model for model in models}
     with connection.cursor() as cursor:
         # Migrating has made content types and permissions, under other ids.
@@ -213,3 +224,4 @@ def _fill(
                     raise WorkbenchError(f"The backup's {table} does not have its {count:,} rows.")
         for statement in connection.ops.sequence_reset_sql(no_style(), models):
             cursor.execute(statement)
+    return hold_after_restore(then)

@@ -38,6 +38,7 @@ if DEPLOYED:
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
     # A class of 200 behind one address can arrive and sign in within a minute.
     RATE_LIMITS = {"person": "600/m", "stranger": "1200/m", "sign-in": "240/m", "reset": "60/h"}
+    RATE_LIMITS["password"] = "30/h"
 
 INSTALLED_APPS = [
     "django.contrib.admin",
@@ -68,9 +69,8 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "hellaswag_site.guards.limit_rates",
+    "hellaswag_site.rates.limit_rates",
     "hellaswag_site.guards.refuse_bad_requests",
-    "hellaswag_site.guards.Outages",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "axes.middleware.AxesMiddleware",
@@ -147,7 +147,7 @@ AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_FAILURE_LIMIT = 6
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
-AXES_CLIENT_IP_CALLABLE = "hellaswag_site.guards.client_address"
+AXES_CLIENT_IP_CALLABLE = "hellaswag_site.rates.client_address"
 AXES_LOCKOUT_CALLABLE = "dashboard.views.accounts.locked_out"
 
 SENDS_MAIL = bool(env.str("EMAIL_URL", ""))

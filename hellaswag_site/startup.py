@@ -6,17 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import django
-from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 from django.db import OperationalError, connection
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
-from filelock import FileLock
 
 from hellaswag.errors import WorkbenchError, is_disk_full
-
-_MIGRATING = 0x48535741  # names PostgreSQL's advisory lock
+from jobs.locks import alone
 
 
 @functools.cache
@@ -30,20 +27,6 @@ def applied_migrations() -> set[tuple[str, str]]:
 
 def is_migrated() -> bool:
     return known_migrations() <= applied_migrations()
-
-
-@contextmanager
-def _alone() -> Iterator[None]:
-    if connection.vendor != "postgresql":
-        with FileLock(settings.HOME / "migrate.lock"):
-            yield
-        return
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATING])
-    try:
-        yield
-    finally:
-        connection.close()  # which frees the lock
 
 
 def start_django() -> None:
@@ -62,7 +45,7 @@ def start_django() -> None:
                 f"The database is from a later version ({'.'.join(min(newer))}). Upgrade this one."
             )
         if not is_migrated():
-            with _alone():
+            with alone("migrate"):
                 call_command("migrate", verbosity=0)
     except OperationalError as error:
         reason = " ".join(str(error).split())

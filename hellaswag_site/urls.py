@@ -82,7 +82,11 @@ urlpatterns = [
     path("sign-in/<int:user_id>/<token>/", accounts.sign_in_link, name="sign-in-link"),
     path("sign-out/", LogoutView.as_view(), name="logout"),
     path("reset/", accounts.ResetPassword.as_view(), name="reset"),
-    path("welcome/<uidb64>/<token>/", accounts.choose_password, name="password_reset_confirm"),
+    path(
+        "welcome/<uidb64>/<token>/",
+        accounts.ChoosePassword.as_view(),
+        name="password_reset_confirm",
+    ),
     path("account/", accounts.account, name="account"),
     path("password/", accounts.password, name="password"),
     path("admin/", admin.site.urls),

@@ -92,7 +92,7 @@ class LogLine(models.Model):
 
 
 class Pulse(models.Model):
-    """When a scheduler last did its round. There is one row at most."""
+    """When a scheduler last did a whole round. There is one row at most."""
 
     at = models.DateTimeField()
 

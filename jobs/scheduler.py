@@ -24,22 +24,28 @@ def periodic(chore: Chore) -> Chore:
     return chore
 
 
-@periodic
-def _beat() -> None:
-    Pulse.objects.update_or_create(pk=1, defaults={"at": timezone.now()})
-
-
 def last_round() -> datetime | None:
     return Pulse.objects.values_list("at", flat=True).first()
 
 
+def _beat() -> None:
+    Pulse.objects.update_or_create(pk=1, defaults={"at": timezone.now()})
+
+
+def _try(chore: Chore) -> bool:
+    try:
+        chore()
+    except Exception:
+        logger.exception("%s failed, and will be tried again.", chore.__name__)
+        connection.close()
+        return False
+    return True
+
+
 def do_chores() -> None:
-    for chore in _CHORES:
-        try:
-            chore()
-        except Exception:
-            logger.exception("%s failed, and will be tried again.", chore.__name__)
-            connection.close()
+    """Only a round in which nothing failed counts, so that a health check sees the others."""
+    if all([*map(_try, _CHORES)]):
+        _try(_beat)
 
 
 def schedule(until: Callable[[], bool]) -> None:

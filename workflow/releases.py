@@ -29,6 +29,7 @@ from hellaswag.datasets import Dataset
 from hellaswag.errors import WorkbenchError
 from hellaswag.formats import archives, companions
 from hellaswag.formats.card import write_card
+from hellaswag.formats.croissant import croissant
 from hellaswag.formats.datasets import dataset_of_rows
 from hellaswag.formats.release import (
     TEST_LABELS,
@@ -185,7 +186,7 @@ def assemble(
     public = data_files(rows) | companions.for_harnesses(rows, record["task"], record["version"])
     for name in record["formats"]:
         public |= companions.OPTIONAL[name](rows)
-    public["croissant.json"] = companions.croissant(record, rows, public)
+    public["croissant.json"] = croissant(record, rows, public)
     public |= {"README.md": write_card(record).encode(), "votes.csv": votes}
     return public, {TEST_LABELS: labels, TEST_VOTES: test_votes}
 

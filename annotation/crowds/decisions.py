@@ -12,6 +12,7 @@ from annotation import people
 from annotation.crowds import budgets, earnings, payments
 from annotation.crowds.catalogue import PLATFORMS
 from annotation.crowds.recruitments import record
+from annotation.crowds.restoring import MAY_BE_PAID, first_state
 from annotation.models import Annotator, Payment, Recruitment, Sitting
 from hellaswag import money
 from hellaswag.errors import WorkbenchError
@@ -32,7 +33,7 @@ def _deciding(sitting: Sitting, by: User, verb: str, note: str = "") -> Iterator
 def pay_now(sitting: Sitting, by: User) -> None:
     """Without waiting for the review time, and in spite of any objection."""
     with _deciding(sitting, by, "paid work in") as sitting:
-        unsent = sitting.payments.filter(state__in=Payment.UNSENT)
+        unsent = sitting.payments.filter(state__in=Payment.UNSENT).exclude(problem=MAY_BE_PAID)
         rejected = sitting.objection == Sitting.Objection.REJECT and sitting.objection_sent
         if rejected or not unsent.update(state=State.DUE, due_at=timezone.now(), problem=""):
             raise WorkbenchError("This sitting has no pay that is waiting.")
@@ -109,9 +110,8 @@ def _add_bonus(
     if sitting.status in (Status.CLAIMED, Status.LAPSED, Status.WORKING):
         raise WorkbenchError("A bonus needs a sitting that the platform knows to be over.")
     fee = earnings.fee_on(recruitment, amount)
-    sitting.payments.create(
-        kind=kind, amount=amount, fee=fee, reason=reason, state=State.DUE, **extra
-    )
+    state = first_state(sitting) if kind == Kind.TOP_UP else {"state": State.DUE}
+    sitting.payments.create(kind=kind, amount=amount, fee=fee, reason=reason, **state, **extra)
     ended = Recruitment.objects.filter(pk=recruitment.pk, state=Recruitment.State.ENDED)
     ended.update(state=Recruitment.State.CLOSING)
 
@@ -125,6 +125,8 @@ def cancel_bonus(payment: Payment, by: User) -> None:
 
 def needs_a_person(payment: Payment) -> bool:
     """Whether only someone who reads the platform's own records can tell what became of it."""
+    if (payment.state, payment.problem) == (State.HELD, MAY_BE_PAID):
+        return True
     repeatable = PLATFORMS[payment.sitting.recruitment.crowd].repeats_bonuses_safely
     stuck = payment.state == State.UNKNOWN and payment.is_bonus and not repeatable
     return stuck and timezone.now() >= payments.doubted_until(payment)
@@ -137,7 +139,7 @@ def resolve(payment: Payment, was_paid: bool, by: User) -> None:
         payment.refresh_from_db()
         if not needs_a_person(payment):
             raise WorkbenchError("This payment is not in doubt, or may still turn up.")
-        doubted = Payment.objects.filter(pk=payment.pk, state=State.UNKNOWN)
+        doubted = Payment.objects.filter(pk=payment.pk, state=payment.state)
         if was_paid:
             doubted.update(state=State.PAID, paid_at=timezone.now(), problem="")
         else:

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from annotation.crowds.restoring import MAY_BE_PAID
+from annotation.crowds.restoring import first_state
 from annotation.models import Payment, Recruitment, Sitting
 from hellaswag import money
 
@@ -39,9 +39,7 @@ def account_for(sitting: Sitting) -> None:
         done = tasks if sitting.outcome == Sitting.Outcome.FINISHED else sitting.answered
         amount = money.share_of(recruitment.reward, min(done, tasks), tasks)
         terms = {"amount": amount, "fee": fee_on(recruitment, amount), "due_at": due_at}
-        standing = {"state": State.DUE, "reason": "For the tasks that you completed."}
-        if recruitment.restored_at and sitting.started_at < recruitment.restored_at:
-            standing |= {"state": State.HELD, "problem": MAY_BE_PAID}
+        standing = first_state(sitting) | {"reason": "For the tasks that you completed."}
         payments.get_or_create(kind=Kind.PARTIAL, defaults=terms | standing)
 
 

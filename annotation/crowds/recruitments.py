@@ -87,7 +87,9 @@ def launch(recruitment: Recruitment, by: User) -> Recruitment:
     """A paid one must have been quoted. Launching the same `key` again changes nothing."""
     if lock_project(recruitment.campaign.project).simulated:
         raise WorkbenchError(people.SIMULATED)
-    if same := recruitment.campaign.recruitments.filter(key=recruitment.key).first():
+    if same := Recruitment.objects.filter(key=recruitment.key).first():
+        if (same.campaign_id, same.crowd) != (recruitment.campaign_id, recruitment.crowd):
+            raise WorkbenchError("That key belongs to another crowd. Make a new one.")
         return same
     if recruitment.pays and not recruitment.currency:
         raise ValueError("A paid recruitment is quoted before it is launched.")

@@ -50,7 +50,6 @@ class Recruitment(models.Model):
     problem = models.TextField(blank=True)  # of the last reconciliation
     due_at = models.DateTimeField(default=timezone.now)  # of the next one
     reconciled_at = models.DateTimeField(null=True)
-    restored_at = models.DateTimeField(null=True)  # from a backup, which lacked later payments
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -10,6 +10,9 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AddField(
+            model_name="project", name="restored_at", field=models.DateTimeField(null=True)
+        ),
         migrations.CreateModel(
             name="Listing",
             fields=[

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
+import django_filters
 from django.contrib.auth.models import User
 from django.db.models import Model, QuerySet
 from django.shortcuts import get_object_or_404
@@ -98,3 +99,7 @@ class FindingSerializer(serializers.Serializer[Any]):
 
 def texts(**options: Any) -> serializers.ListField:
     return serializers.ListField(child=serializers.CharField(), **options)
+
+
+def id_filter(field: str) -> Any:
+    return django_filters.NumberFilter(field, min_value=0, max_value=2**62, decimal_places=0)

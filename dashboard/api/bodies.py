@@ -96,4 +96,4 @@ def _choice(field: Any, **options: Any) -> Any:
     """A form that fills its choices in for each project takes any text here."""
     if choices := [value for value, _ in field.choices if value != ""]:
         return serializers.ChoiceField(choices, **options)
-    return serializers.CharField(**options)
+    return serializers.CharField(allow_blank=not field.required, **options)

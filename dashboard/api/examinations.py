@@ -18,6 +18,7 @@ from dashboard import examination_forms as forms
 from dashboard.api.base import (
     ProjectPart,
     download,
+    id_filter,
     post,
     texts,
 )
@@ -152,7 +153,7 @@ class MissSerializer(serializers.ModelSerializer[Miss]):
 
 
 class MissFilter(filters.FilterSet):  # type: ignore[misc]
-    evaluation = filters.NumberFilter("evaluation_id")
+    evaluation = id_filter("evaluation_id")
     tag = filters.CharFilter("tags__name")
 
     class Meta:

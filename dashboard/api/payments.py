@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from annotation.crowds import decisions
 from annotation.models import Payment, Sitting
-from dashboard.api.base import ProjectPart, post
+from dashboard.api.base import ProjectPart, id_filter, post
 from dashboard.api.bodies import Body, field_like
 from dashboard.crowd_forms import reward_field
 from dashboard.views.access import require_admin
@@ -43,8 +43,8 @@ class SittingSerializer(serializers.ModelSerializer[Sitting]):
 
 
 class SittingFilter(filters.FilterSet):  # type: ignore[misc]
-    crowd = filters.NumberFilter("recruitment_id")
-    annotator = filters.NumberFilter("annotator_id")
+    crowd = id_filter("recruitment_id")
+    annotator = id_filter("annotator_id")
 
     class Meta:
         model = Sitting

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.db.models import QuerySet
+from django_filters import FilterSet
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.decorators import action
@@ -11,12 +12,13 @@ from rest_framework.response import Response
 
 from annotation.models import Action
 from corpus.models import ABOUT, Member, Project
-from corpus.projects import create_project, joined_projects, owned_projects
+from corpus.projects import create_project, joined_projects, owned_projects, owns, reviewed_projects
 from dashboard.accounts import add_member, remove_member
 from dashboard.api.base import (
     EstimateSerializer,
     FindingSerializer,
     ProjectPart,
+    id_filter,
 )
 from dashboard.api.bodies import Body, bind, body_of, filled
 from dashboard.forms import AboutForm, MemberForm
@@ -137,14 +139,20 @@ class ActionSerializer(serializers.ModelSerializer[Action]):
         fields = ("id", "user", "verb", "item", "annotator", "crowd", "note", "created_at")
 
 
-class Actions(mixins.ListModelMixin, ProjectPart):
-    """The record of who did what to an item, an annotator or a crowd."""
+class ActionFilter(FilterSet):  # type: ignore[misc]
+    item, crowd = id_filter("item__number"), id_filter("recruitment_id")
+    annotator = id_filter("annotator_id")
 
-    model, serializer_class = Action, ActionSerializer
-    filterset_fields = ("verb",)
+
+class Actions(mixins.ListModelMixin, ProjectPart):
+    """The record of who did what to an item, an annotator or a crowd. Reviewers see items'."""
+
+    model, serializer_class, filterset_class = Action, ActionSerializer, ActionFilter
+    admits = staticmethod(reviewed_projects)
 
     def rows(self) -> QuerySet[Action]:
-        return self.project.actions.select_related("user", "item")
+        found = self.project.actions.select_related("user", "item")
+        return found if owns(self.user, self.project) else found.exclude(item=None)
 
 
 class TokenSerializer(serializers.ModelSerializer[Token]):

@@ -25,12 +25,16 @@ from dashboard.views.access import user_of
 _BACKEND = "django.contrib.auth.backends.ModelBackend"
 
 sign_in = auth.LoginView.as_view(redirect_authenticated_user=True)
-choose_password = auth.PasswordResetConfirmView.as_view(
-    template_name="registration/password.html",
-    post_reset_login=True,
-    post_reset_login_backend=_BACKEND,
-    success_url=reverse_lazy("home"),
-)
+
+
+class ChoosePassword(auth.PasswordResetConfirmView):
+    template_name = "registration/password.html"
+    post_reset_login, post_reset_login_backend = True, _BACKEND
+    success_url = reverse_lazy("home")
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        form.user.tokens.all().delete()  # whoever had the account may have made some
+        return super().form_valid(form)
 
 
 def locked_out(request: HttpRequest, *_: Any) -> HttpResponse:
@@ -69,8 +73,11 @@ def password(request: HttpRequest) -> HttpResponse:
     kind = PasswordChangeForm if user.has_usable_password() else SetPasswordForm
     form = kind(user, request.POST or None)
     if form.is_valid():
+        revoked = kind is PasswordChangeForm and user.tokens.all().delete()[0]
         update_session_auth_hash(request, form.save())
-        messages.success(request, "Your password is set.")
+        messages.success(
+            request, f"Your password is set.{' Your tokens are revoked.' * bool(revoked)}"
+        )
         return redirect("home")
     return render(request, "registration/password.html", {"form": form, "validlink": True})
 
@@ -89,7 +96,9 @@ class TokenForm(forms.Form):
 @never_cache
 def account(request: HttpRequest) -> HttpResponse:
     user, action, secret = user_of(request), request.POST.get("action"), None
-    address = AddressForm(request.POST if action == "address" else None, initial=vars(user))
+    address = AddressForm(
+        request.POST if action == "address" else None, initial={"email": user.email}
+    )
     naming = TokenForm(request.POST if action == "token" else None)
     if (
         address.is_valid()

@@ -119,7 +119,10 @@ def sitting(request: HttpRequest, project: Project, sitting_id: int) -> HttpResp
             name: getattr(PLATFORMS.get(visit.recruitment.crowd), name, ()) for name in _RULES
         },
         "payments": [(payment, decisions.needs_a_person(payment)) for payment in payments],
-        "waiting": any(p.state in Payment.UNSENT and not p.sent_at for p in payments),
+        "waiting": any(
+            p.state in Payment.UNSENT and not (p.sent_at or decisions.needs_a_person(p))
+            for p in payments
+        ),
         "votes": visit.votes.values("standing").annotate(count=Count("pk")).order_by("standing"),
         "token": uuid.uuid4(),
         "problem": problem,

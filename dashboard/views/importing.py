@@ -1,5 +1,6 @@
 """Uploading a file: seeing how it is understood, correcting that, and importing it."""
 
+from itertools import islice
 from typing import Any
 
 from django.contrib import messages
@@ -16,8 +17,8 @@ from dashboard.views.access import for_owner, require_admin
 from hellaswag.errors import FormatError, WorkbenchError
 from workflow.builds import has_unbuilt_items
 
-IMPORTED_AT_ONCE = 2**20  # bytes; a larger file goes to a job
-MOST_LISTED = 50
+# Beyond any of these, a file goes to a job.
+MOST_BYTES, MOST_ITEMS, MOST_SKIPPED = 2**20, 2000, 50
 
 
 def new_project(request: HttpRequest) -> HttpResponse:
@@ -48,16 +49,24 @@ def _upload(request: HttpRequest, project: Project | None) -> HttpResponse:
     return render(request, "dashboard/upload.html", context)
 
 
+def _is_small(upload: Upload, options: dict[str, Any]) -> bool:
+    """By its items too, since it may be compressed."""
+    if upload.size > MOST_BYTES:
+        return False
+    with upload.reader(options | {"limit": None}) as reader:
+        return next(islice(reader, MOST_ITEMS, None), None) is None
+
+
 def _import(
     request: HttpRequest, form: UploadForm, upload: Upload, project: Project | None
 ) -> HttpResponse:
     staged = None
-    if upload.size <= IMPORTED_AT_ONCE:
+    if _is_small(upload, form.options()):
         with upload.reader(form.options()) as reader:
             staged = stage(reader)
     with transaction.atomic():
         project = project or create_project(form.cleaned_data["name"])
-        if staged is None or len(reader.skipped) > MOST_LISTED:  # a job's log lists them all
+        if staged is None or len(reader.skipped) > MOST_SKIPPED:  # a job's log lists them all
             return redirect("job", project.slug, start_import(project, upload, form.options()).pk)
         imported = staged.store(project)
     upload.discard()

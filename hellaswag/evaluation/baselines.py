@@ -9,6 +9,7 @@ from hellaswag.datasets import Dataset
 from hellaswag.errors import WorkbenchError
 from hellaswag.presets import QUICK
 from hellaswag.progress import Progress, silent
+from hellaswag.settings import short_name
 
 KINDS = {
     "fasttext": "Bag of n-grams",
@@ -50,10 +51,6 @@ class Baseline:
         name = KINDS[self.kind] + ("" if self.kind == "fasttext" else f" + {source}")
         parts = " or ".join(ABLATIONS[part] for part in self.without)
         return f"{name}, without {parts}" if parts else name
-
-
-def short_name(model: str) -> str:
-    return model.rstrip("/").rpartition("/")[2]
 
 
 def train_and_score(

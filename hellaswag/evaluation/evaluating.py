@@ -7,10 +7,11 @@ import numpy as np
 from hellaswag import relatedness
 from hellaswag.datasets import Dataset, with_common_classes
 from hellaswag.errors import WorkbenchError
-from hellaswag.evaluation.baselines import Baseline, short_name, train_and_score
+from hellaswag.evaluation.baselines import Baseline, train_and_score
 from hellaswag.evaluation.prompts import Request, requests_for
 from hellaswag.evaluation.scores import Evaluation
 from hellaswag.progress import Progress, portion, silent
+from hellaswag.settings import short_name
 from hellaswag.splits import TEST
 
 FEWEST_TO_TRAIN = 20

@@ -1,7 +1,7 @@
 """Whether a model is related to one that took part in the filtering, which is unfair to it."""
 
-from hellaswag.evaluation.baselines import DEFAULT_MODEL, Baseline, short_name
-from hellaswag.settings import Settings
+from hellaswag.evaluation.baselines import DEFAULT_MODEL, Baseline
+from hellaswag.settings import FINE_TUNED, Settings, short_name
 
 # The first that a name holds is its family, so the more specific come first.
 _FAMILIES = (
@@ -16,7 +16,6 @@ _FAMILIES = (
     "qwen",
 )
 _LIKE = {"fasttext": {"ngrams", "stylistic"}, "bilstm": {"stylistic"}}
-_FINE_TUNED = {"transformer", "endings-only"}
 
 
 def _family(model: str) -> str:
@@ -26,13 +25,12 @@ def _family(model: str) -> str:
 
 def is_related(model: str | Baseline, settings: Settings) -> bool:
     """Judged by names. A generator counts, since it finds its own endings likely."""
-    filtering = settings.filtering
-    panel = {name for stage in filtering.stages for name in stage.discriminators}
+    filtering, panel = settings.filtering, settings.filtering.panel
     if isinstance(model, Baseline):
         if model.kind != "encoder":
             return not panel.isdisjoint(_LIKE.get(model.kind, ()))
         model = model.model or DEFAULT_MODEL
     used = [settings.generation.model]
-    used += [filtering.encoder.model] * bool(panel & _FINE_TUNED)
+    used += [filtering.encoder.model] * bool(panel & FINE_TUNED)
     used += [encoder.model for name, encoder in filtering.frozen.items() if name in panel]
     return _family(model) in map(_family, used)

@@ -9,7 +9,7 @@ from hellaswag.discriminators.catalogue import create
 from hellaswag.filtering.cases import Case, Load
 from hellaswag.progress import Progress, portion, silent
 from hellaswag.seeds import derive_rng, derive_seed
-from hellaswag.settings import Judge
+from hellaswag.settings import Judge, short_name
 from hellaswag.splits import assign_folds
 from hellaswag.verdicts import NEEDED_WRONG
 
@@ -58,7 +58,6 @@ def judge(
 
 def describe(settings: Judge) -> str:
     if settings.encoder is None:
-        names = {"tfidf": "Word and character n-grams", "stylistic": "Stylistic ensemble"}
-        return f"{names.get(settings.discriminator, settings.discriminator)}, endings only"
+        return "Word and character n-grams, endings only"
     reads = "endings only" if settings.discriminator == "endings-only" else "with context"
-    return f"{settings.encoder.model.rstrip('/').rpartition('/')[2]}, {reads}"
+    return f"{short_name(settings.encoder.model)}, {reads}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from hellaswag.seeds import derive_seed
-from hellaswag.settings import Filtering, Stage
+from hellaswag.settings import FINE_TUNED, Filtering, Stage
 from hellaswag.splits import assign_folds
 from hellaswag.stats import CHANCE
 
@@ -84,4 +84,4 @@ class Schedule:
         return (sum(totals[: self.stage]) + current) / sum(totals)
 
 
-_NEURAL = {"transformer", "endings-only", "stylistic"}
+_NEURAL = FINE_TUNED | {"stylistic"}

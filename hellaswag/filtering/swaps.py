@@ -20,6 +20,7 @@ from hellaswag.settings import Filtering
 
 FIRST_WAVE = 4  # candidates scored for an item before asking whether it needs more
 MOST_TRIED = 128  # for an item in one round, unless the procedure is the published one
+ONE_SWAP_ABOVE, TWO_SWAPS_ABOVE = 0.525, 0.575  # pairwise accuracy, as published
 GAIN = 4.0  # times the lead over chance, gives the share of held-out items that take part
 
 
@@ -35,14 +36,19 @@ class Plan:
 def plan_swaps(marks: Mapping[str, Marks], settings: Filtering) -> Plan:
     pairwise = max(mark.pairwise_accuracy for mark in marks.values())
     if settings.published:
-        return Plan(0 if pairwise <= 0.525 else 1 if pairwise <= 0.575 else 2, tuple(marks))
+        return Plan(
+            0 if pairwise <= ONE_SWAP_ABOVE else 1 if pairwise <= TWO_SWAPS_ABOVE else 2,
+            tuple(marks),
+        )
     # Fooling a discriminator that is already at chance would push it below, which is a shortcut
     # too. So it rests, and swaps thin out as the others approach chance.
     leads = {name: mark.accuracy.value - stats.CHANCE for name, mark in marks.items()}
     in_use = tuple(name for name, lead in leads.items() if lead > 0)
     if max(leads.values()) <= 0:
         return Plan(0, ())
-    return Plan(2 if pairwise > 0.575 else 1, in_use, min(1.0, GAIN * max(leads.values())))
+    return Plan(
+        2 if pairwise > TWO_SWAPS_ABOVE else 1, in_use, min(1.0, GAIN * max(leads.values()))
+    )
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import re
 import zipfile
 
 from hellaswag.errors import WorkbenchError
+from hellaswag.formats.archives import CHECKSUMS
 
 SCHEME = "s3://"
 
@@ -21,7 +22,7 @@ def upload(archive: bytes, address: str, folder: str) -> str:
         client = boto3.Session().client("s3")
         with zipfile.ZipFile(io.BytesIO(archive)) as files:
             # The checksums go last, so that a folder which has them is whole.
-            for name in sorted(files.namelist(), key=lambda name: name == "SHA256SUMS"):
+            for name in sorted(files.namelist(), key=lambda name: name == CHECKSUMS):
                 client.put_object(Bucket=bucket, Key=f"{prefix}/{name}", Body=files.read(name))
     except (BotoCoreError, ClientError) as error:
         raise WorkbenchError(f"Cannot write to {address}: {error}") from error

@@ -1,12 +1,10 @@
 """A release's items again, for other tools. Each takes rows in HellaSwag's layout, by split."""
 
 import csv
-import hashlib
 import io
 import json
 import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 from hellaswag.evaluation.prompts import requests_for
 from hellaswag.formats.datasets import dataset_of_rows
@@ -53,7 +51,7 @@ def for_harnesses(rows: Rows, name: str, version: int) -> Files:
         for row in held
     ]
     return {
-        "harness/task.yaml": _json(task),  # JSON is YAML, and needs no escaping of ours
+        "harness/task.yaml": json_file(task),  # JSON is YAML, and needs no escaping of ours
         "harness/validation.jsonl": jsonl(
             [
                 {"ind": r["ind"], "query": q, "choices": c, "label": r["label"]}
@@ -64,7 +62,7 @@ def for_harnesses(rows: Rows, name: str, version: int) -> Files:
     }
 
 
-def _json(value: object) -> bytes:
+def json_file(value: object) -> bytes:
     return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode()
 
 
@@ -97,59 +95,3 @@ def _swag(rows: Rows) -> Files:
 
 
 OPTIONAL: dict[str, Callable[[Rows], Files]] = {"parquet": _parquet, "swag": _swag}
-
-_VOCABULARY = "http://mlcommons.org/croissant/"
-_TERMS = ("column", "extract", "field", "fileObject", "isArray", "recordSet", "source", "citeAs")
-_CONTEXT = {
-    "@language": "en",
-    "@vocab": "https://schema.org/",
-    "sc": "https://schema.org/",
-    "cr": _VOCABULARY,
-    "dct": "http://purl.org/dc/terms/",
-    "conformsTo": "dct:conformsTo",
-    "dataType": {"@id": "cr:dataType", "@type": "@vocab"},
-    **{term: f"cr:{term}" for term in (*_TERMS, "repeated")},
-}
-
-
-def croissant(record: Mapping[str, Any], rows: Rows, files: Files) -> bytes:
-    """Croissant 1.0. What the project has not said of itself is left out, not made up."""
-    about, paths = record["about"], {s: f"data/{s}.jsonl" for s in filter(rows.get, rows)}
-    warnings = ["Its votes are simulated."] * record["simulated"]
-    warnings += ["Some items are unvalidated."] * bool(record["unvalidated"])
-    described = {
-        "@context": _CONTEXT,
-        "@type": "sc:Dataset",
-        "conformsTo": f"{_VOCABULARY}1.0",
-        "name": record["name"],
-        "description": " ".join(
-            [*warnings, record["description"] or "A multiple-choice benchmark."]
-        ),
-        "version": f"{record['version']}.0.0",
-        "datePublished": record["date"],
-        "license": about["licence"],
-        "url": about["homepage"],
-        "creator": about["authors"] and {"@type": "sc:Organization", "name": about["authors"]},
-        "distribution": [
-            {"@type": "cr:FileObject", "@id": path, "name": path, "contentUrl": path}
-            | {"encodingFormat": "application/jsonlines"}
-            | {"sha256": hashlib.sha256(files[path]).hexdigest()}
-            for path in paths.values()
-        ],
-        "recordSet": [
-            {"@type": "cr:RecordSet", "@id": split, "name": split}
-            | {"field": [_field(split, path, *cell) for cell in rows[split][0].items()]}
-            for split, path in paths.items()
-        ],
-    }
-    return _json({key: value for key, value in described.items() if value})
-
-
-def _field(split: str, path: str, column: str, value: object) -> dict[str, Any]:
-    return {
-        "@type": "cr:Field",
-        "@id": f"{split}/{column}",
-        "dataType": "sc:Integer" if isinstance(value, int) else "sc:Text",
-        **({"repeated": True} if isinstance(value, list) else {}),
-        "source": {"fileObject": {"@id": path}, "extract": {"column": column}},
-    }

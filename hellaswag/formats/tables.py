@@ -188,7 +188,7 @@ def _is_header_again(cells: list[str], names: list[str]) -> bool:
 
 def _loosely_quoted(line: str, separator: str) -> list[str]:
     """A line with spaces after a closing quote, or with speech that only begins a cell."""
-    line = re.sub(rf'" +(?={re.escape(separator)}|\s*$)', '"', line)
+    line = re.sub(rf'" ++(?={re.escape(separator)}|\s*$)', '"', line)
     try:
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True), [])
     except csv.Error:

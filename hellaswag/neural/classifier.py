@@ -9,9 +9,9 @@ import torch
 from hellaswag.datasets import Dataset
 from hellaswag.discriminators.base import Question
 from hellaswag.neural import devices
+from hellaswag.neural.encoders import precision, pretrained
 from hellaswag.neural.encoding import Row
 from hellaswag.neural.training import label_loss, train
-from hellaswag.neural.transformer import precision, pretrained
 from hellaswag.progress import Progress, portion
 from hellaswag.seeds import derive_rng
 from hellaswag.settings import Encoder, Training

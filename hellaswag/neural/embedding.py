@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hellaswag.discriminators.base import Question, by_question
-from hellaswag.neural.transformer import for_scoring, pretrained
+from hellaswag.neural.encoders import for_scoring, pretrained
 from hellaswag.progress import Progress, portion, silent
 from hellaswag.screening import Prompt
 from hellaswag.settings import Encoder

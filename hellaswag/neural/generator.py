@@ -29,7 +29,7 @@ _DOUBTFUL_STOP = re.compile(r"(?:\d|\b\w)\.$")
 
 
 class Generator:
-    """Fine-tune first: drafting lowers the precision for good, unless `exact` keeps float32."""
+    """Fine-tune first: drafting lowers the precision. `exact` keeps float32, as a reference."""
 
     def __init__(self, model: Any, tokenizer: Any, *, exact: bool = False) -> None:
         self.device = devices.best_device()

@@ -1,7 +1,7 @@
 """A causal model's log-likelihood of each answer, token for token as lm-evaluation-harness has it.
 
-It is faster because a query is read once for all its answers, and only the answers' positions go
-through the output layer.
+For the families in `shared_prompts`, a query is read once for all its answers, and only the
+answers' positions go through the output layer.
 """
 
 import functools

@@ -37,7 +37,7 @@ def build(arguments: Namespace) -> None:
         server=arguments.server,
         fine_tune=not arguments.no_fine_tune,
         drafts=arguments.drafts,
-        discriminator=arguments.discriminator,
+        encoder=arguments.discriminator,
         discriminators=arguments.panel,
         also=arguments.also,
         rounds=arguments.rounds,

@@ -61,7 +61,7 @@ def celery_workers(most: int | None = None) -> list[str]:
 def health(arguments: Namespace) -> None:
     if arguments.process == "scheduler":
         if (last := last_round()) is None or timezone.now() - last > LONGEST_ROUND:
-            raise WorkbenchError("No scheduler has done its round lately.")
+            raise WorkbenchError("No scheduler has done a whole round lately. See its log.")
     elif not any(name.endswith(f"@{socket.gethostname()}") for name in celery_workers()):
         raise WorkbenchError("No Celery worker on this machine answers.")
     result(arguments, {"healthy": True}, "ok")

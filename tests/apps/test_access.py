@@ -21,7 +21,7 @@ NEEDS = {
         queue review faults evaluations evaluation api-evaluations-list api-evaluations-detail
         api-misses-list api-misses-tags api-reviews-list api-reviews-detail api-reviews-faults
         api-reviews-approve api-reviews-replace api-reviews-drop api-reviews-dismiss
-        api-reviews-edit
+        api-reviews-edit api-actions-list
     """,
     "owner": """
         project items item add-items history chart agreement job cancel-job resume-job build
@@ -29,7 +29,7 @@ NEEDS = {
         change-annotator guidance add-task edit-task retire-task crowds launch recruitment ledger
         sitting examine audits audit audit-file transfer results
         api-projects-detail:patch api-projects-status api-members-list api-members-detail
-        api-actions-list api-items-list api-items-detail api-items-preview api-items-import-file
+        api-items-list api-items-detail api-items-preview api-items-import-file
         api-jobs-list api-jobs-detail api-jobs-log api-jobs-cancel api-jobs-resume api-runs-list
         api-runs-detail api-runs-estimate api-runs-build api-runs-retrain api-runs-chart
         api-validation-status api-validation-start api-validation-pause api-validation-guidance

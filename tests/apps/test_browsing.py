@@ -141,7 +141,7 @@ def test_paging_forwards_and_back_shows_every_item_once(project):
 
 
 def test_a_large_upload_goes_to_a_job_whose_page_says_what_went_wrong(admin, client, monkeypatch):
-    monkeypatch.setattr(importing, "IMPORTED_AT_ONCE", 0)
+    monkeypatch.setattr(importing, "MOST_ITEMS", 6)
     client.force_login(admin)
     rows = "".join(f"Scene {n}.,Then {n}.\n" for n in range(9))
     file = SimpleUploadedFile("mine.csv", f"context,ending\n{rows}Last.,\n".encode())

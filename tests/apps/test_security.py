@@ -12,12 +12,13 @@ import yaml
 from django.contrib.auth.models import User
 from django.core.cache import cache
 from django.db import OperationalError
+from django.db.backends.utils import CursorWrapper
 from django.test import Client
 from django.utils.html import escape
 
 from annotation import views
 from corpus.models import ABOUT, Project
-from hellaswag_site import logs, monitoring, safety
+from hellaswag_site import logs, safety
 from tests.apps.helpers import person, plain, signed_in
 from tests.apps.world import address_of, furnish, routes
 from workflow.loop import campaign_of, start_validation
@@ -70,12 +71,15 @@ def test_a_password_is_reset_by_mail_once_and_the_form_names_no_account(settings
     address = {"action": "address", "email": "rater@example.org"}
     assert "not your password" in client.post("/account/", address | {"password": "x"}).text
     client.post("/account/", address | {"password": "forgotten"})
+    assert "rater@example.org" in client.get("/account/").text
+    user.tokens.create(name="Made by a thief")
     asked = [Client().post("/reset/", {"email": f"{n}@example.org"}).url for n in ("rater", "x")]
     (mail,) = mailoutbox
     link, visitor = re.search(r"http\S+", mail.body)[0], Client()
     chosen = dict.fromkeys(("new_password1", "new_password2"), "long and unusual")
     assert "Sign out" in visitor.post(visitor.get(link).url, chosen, follow=True).text
     assert asked[0] == asked[1]
+    assert not user.tokens.exists()
     assert "no longer works" in Client().get(link, follow=True).text
     assert client.get("/").status_code == 302  # the old session has ended
 
@@ -84,6 +88,10 @@ def test_large_bodies_and_null_characters_are_refused_unread(client):
     large = {"CONTENT_LENGTH": str(2**22)}
     assert client.post("/api/v1/turn/", {}, "application/json", **large).status_code == 413
     assert client.post("/sign-in/", {"a": "b"}, **large).status_code == 413
+    chunked = {"HTTP_TRANSFER_ENCODING": "chunked", "CONTENT_LENGTH": ""}
+    assert client.post("/api/v1/projects/", **chunked).status_code == 411
+    assert client.post("/api/v1/", {"a": "b"}, **large).status_code == 413
+    assert client.post("/api/v1/projects").status_code == 404
     assert client.get("/api/v1/projects/a%00/").json()["code"] == "invalid"
 
 
@@ -108,9 +116,9 @@ def test_users_text_stays_text_on_every_page_and_in_every_file(project):
     front, card = archive.read("README.md").decode().split("\n---\n", 1)
     assert yaml.safe_load(front)["pretty_name"] == HOSTILE
     assert not re.search(r"(?<!\\)<script|\n---\n", card)
-    cells = [
-        cell for row in csv.reader(io.StringIO(archive.read("votes.csv").decode())) for cell in row
-    ]
+    private = zipfile.ZipFile(io.BytesIO(client.get("/projects/demo/releases/1/private/").content))
+    votes = (archive.read("votes.csv") + private.read("private/test_votes.csv")).decode()
+    cells = [cell for row in csv.reader(io.StringIO(votes)) for cell in row]
     assert f"'{HOSTILE}!" in cells
     assert not any(cell.startswith("=") for cell in cells)
 
@@ -168,9 +176,10 @@ def test_without_the_database_the_site_lives_is_not_ready_and_asks_for_patience(
     def away(*_, **__):
         raise OperationalError("connection refused")
 
-    monkeypatch.setattr(monitoring, "is_migrated", away)
-    monkeypatch.setattr(views, "task_page", away)
+    client.raise_request_exception = False
+    monkeypatch.setattr(CursorWrapper, "execute", away)
     statuses = [
         client.get(path).status_code for path in ("/livez", "/healthz", "/projects/demo/rate/")
     ]
+    monkeypatch.undo()
     assert statuses == [200, 503, 503]

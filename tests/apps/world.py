@@ -30,10 +30,12 @@ def furnish(project):
     item = vote(annotator, comment="A remark.")
     finished(start_release(project, unvalidated=True, judges=False))
     study = start_study(project.releases.get(), 3)
-    crowd = campaign_of(project).recruitments.create(crowd="link", options={"parameter": "id"})
+    crowd = campaign_of(project).recruitments.create(
+        crowd="link", title="Link", options={"parameter": "id"}
+    )
     sitting = arrive(crowd, {"id": "w"})
     paid = crowd.campaign.recruitments.create(
-        crowd="prolific", tasks=5, reward=100, fee=33, budget=10_000, currency="GBP"
+        crowd="prolific", title="Paid", tasks=5, reward=100, fee=33, budget=10_000, currency="GBP"
     )
     paid_sitting = paid.sittings.create(annotator=sitting.annotator, status="submitted")
     payment = paid_sitting.payments.create(kind="reward", amount=100, fee=33, state="due")

@@ -1,5 +1,7 @@
 import uuid
 
+from django.apps import apps
+
 from annotation.crowds.restoring import MAY_BE_PAID, hold_after_restore
 from annotation.models import Payment
 from tests.apps.helpers import plain
@@ -41,12 +43,17 @@ def test_after_a_restore_no_bonus_is_sent_until_a_person_says_so(study):
     study.launch()
     bonus = study.bonus(study.finish("a"))
     leaver = study.arrive("b").work(most=1)
-    assert hold_after_restore() == 1
+    assert hold_after_restore(apps) == 1
+    assert "expired" in leaver.post(consent=True)["detail"]  # its ids may now be another's
     study.stand_in.give_back(leaver.remote_id)
     study.reconcile(3)
     assert (study.ledger(), study.recruitment.state) == ([("reward", 150)], "paused")
     held = Payment.objects.filter(state="held", problem=MAY_BE_PAID).order_by("pk")
     assert [payment.kind for payment in held] == ["bonus", "partial"]
-    poster(study.admin)(f"sittings/{bonus.sitting_id}/pay/", {})
+    post = poster(study.admin)
+    assert "no pay that is waiting" in post(f"sittings/{bonus.sitting_id}/pay/", {})["detail"]
+    for payment, was_paid in zip(list(held), (False, True), strict=True):
+        post(f"payments/{payment.pk}/resolve/", {"was_paid": was_paid})
     study.reconcile(2)
     assert study.ledger() == [("reward", 150), ("bonus", 50)]
+    assert set(Payment.objects.values_list("state", flat=True)) == {"paid"}

@@ -90,7 +90,6 @@ def test_approval_needs_a_majority_and_a_replacement_has_something_to_replace(ba
         ("careless", 0.5, 0.8),
         ("random", 0.1, 0.25),
         ("always-first", 0.16, 0.17),
-        ("always-longest", 0.16, 0.17),
     ],
 )
 def test_simulated_annotators_differ_in_care(profile, low, high):

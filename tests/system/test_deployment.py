@@ -128,7 +128,8 @@ def test_the_services_take_a_file_to_a_release_over_https_and_s3(machines):
             job = api(f"projects/p/jobs/{started.json()['id']}/").json()
             return job["finished_at"] and job
 
-        assert (job := wait_until(ended, "the job", 90, every=0.5))["status"] == "done", job
+        job = wait_until(ended, "the job", 90, every=0.5)
+        assert job["status"] == "done", job
         return job["result"]
 
     api("projects/", "POST", json={"name": "P"})

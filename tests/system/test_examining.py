@@ -7,9 +7,8 @@ from playwright.sync_api import expect
 
 from hellaswag_site.cli import main
 from tests.support.datasets import items, pairs, saved, with_tell
-from tests.support.pages import new_page, press
+from tests.support.pages import new_page, press, violations
 from tests.support.product import Product
-from tests.system.test_annotators_page import violations
 
 
 def test_an_audit_needs_no_database_and_no_model_and_a_flag_exits_zero(tmp_path):

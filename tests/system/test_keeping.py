@@ -28,7 +28,7 @@ def assert_whole(product):
     assert holds(status, json.loads((STORED / "status.json").read_text()))
     product.run("export", "--project", "stored", "--version", 1, "--out", product.folder / "out")
     with zipfile.ZipFile(STORED / "release.zip") as release:
-        for name in release.namelist():
+        for name in (entry.filename for entry in release.infolist() if not entry.is_dir()):
             assert (product.folder / "out" / name).read_bytes() == release.read(name)
 
 

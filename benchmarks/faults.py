@@ -32,7 +32,7 @@ from hellaswag_site.startup import start_django
 if TYPE_CHECKING:
     from corpus.models import Project
 
-TASKS, SECONDS_A_FAULT, PATIENCE = 10, 4, 240
+TASKS, SECONDS_A_FAULT, PATIENCE = 10, 4, 90
 PAY = "POST bulk-bonus-payments/ID/pay"  # the one call that pays again when it is repeated
 POSTGRES = "PostgreSQL"
 PACE = {"JOB_SILENCE_SECONDS": "6", "CROWD_POLL_SECONDS": "1", "CROWD_SETTLE_SECONDS": "1"}
@@ -154,11 +154,13 @@ def run(scene: Scene, patience: float) -> list[Result]:
     act_as_admin = partial(visitors.act_as_admin, "rated", token, scene.platform)
 
     def keep_busy() -> None:
+        scene.site.restart_exited()
         if not is_filtering():
             filtered.append(start_filtering(scene, f"filtered-{len(filtered)}"))
         act_as_admin()
 
     def is_over(people: list[Future[None]]) -> bool:
+        scene.site.restart_exited()
         gone = all(person.done() for person in people)
         return act_as_admin() and gone and not is_filtering()
 
@@ -200,7 +202,7 @@ def main() -> None:
         with stack(Path(folder), PACE | platform.settings(), UNSAFE * given.unsafe) as site:
             start_django()
             scene = Scene(site, platform, rows, given.annotators, given.faults, given.seed)
-            results = run(scene, PATIENCE / (8 if given.unsafe else 1))
+            results = run(scene, PATIENCE / (4 if given.unsafe else 1))
         if not all(result.met for result in results):
             note((Path(folder) / "output.log").read_text()[-6000:])
     report(results, given.check)

@@ -7,7 +7,7 @@ from django.db.models import Count, F, Q, Sum
 
 from annotation.crowds.standins.server import StandIn
 from annotation.models import PLACED, Payment, Showing, Standing, Vote
-from benchmarks.common import Result
+from benchmarks.common import Result, note
 from corpus.models import Project
 from jobs.models import Job, Status
 
@@ -44,6 +44,8 @@ def _outcome(project: Project) -> object:
 
 def of_jobs(disturbed: Sequence[Project], undisturbed: Project) -> list[Result]:
     jobs, expected = Job.objects.exclude(kind="reconcile"), _outcome(undisturbed)
+    for job in jobs.exclude(status=Status.DONE)[:5]:
+        note(f"The {job} is {job.status}. {job.error}")
     different = sum(_outcome(project) != expected for project in disturbed)
     return [
         none_of("Jobs unfinished", jobs.exclude(status=Status.DONE).count(), jobs.count()),

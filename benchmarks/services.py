@@ -93,7 +93,7 @@ def running(
     folder: Path,
     environment: Mapping[str, str] | None = None,
     port: int | None = None,
-) -> Iterator[None]:
+) -> Iterator["subprocess.Popen[bytes]"]:
     """Runs the command in `folder`, where its output goes, and waits for it to listen on `port`."""
     with (folder / "output.log").open("a") as log:
         process = subprocess.Popen(
@@ -104,7 +104,7 @@ def running(
             wait_until(lambda: listening(port) or process.poll() is not None, str(command[0]), 300)
         if process.poll() is not None:
             raise RuntimeError((folder / "output.log").read_text()[-3000:])
-        yield
+        yield process
     finally:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)

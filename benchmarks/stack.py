@@ -5,8 +5,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from subprocess import Popen
 
-from benchmarks.common import ROOT
+from benchmarks.common import ROOT, note
 from benchmarks.services import Postgres, free_port, postgres_server, redis_command, running
 
 _HELLASWAG = [sys.executable, "-m", "hellaswag_site"]
@@ -37,6 +38,7 @@ class Stack:
             "scheduler": ([*_HELLASWAG, "scheduler"], None),
         }
         self._running = {name: ExitStack() for name in self._commands}
+        self._processes: dict[str, Popen[bytes]] = {}
 
     @property
     def names(self) -> list[str]:
@@ -44,7 +46,15 @@ class Stack:
 
     def start(self, name: str) -> None:
         command, port = self._commands[name]
-        self._running[name].enter_context(running(command, self.folder, os.environ, port))
+        process = running(command, self.folder, os.environ, port)
+        self._processes[name] = self._running[name].enter_context(process)
+
+    def restart_exited(self) -> None:
+        """As Docker does. One that starts while the database is away says so, and exits."""
+        for name, process in self._processes.items():
+            if process.poll() is not None:
+                note(f"The {name} exited with {process.returncode}, and is started again.")
+                self.start(name)
 
     def kill(self, name: str) -> None:
         """With its children, and no chance to tidy up."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
-from django.urls import Resolver404, resolve
+from django.urls import Resolver404, is_valid_path, resolve
 
 from dashboard.errors import API_PATH, WORKERS_PATH, failure
 
@@ -53,9 +53,9 @@ def refuse_bad_requests(respond: Respond) -> Respond:
         path, length = request.path, request.META.get("CONTENT_LENGTH", "")
         if "\0" in path or "%00" in request.META.get("QUERY_STRING", ""):
             return failure(request, 400, "The address holds a null character.")
-        if path.startswith(API_PATH) and request.method != "GET" and not path.endswith("/"):
+        if path.startswith(API_PATH) and request.method != "GET" and is_valid_path(f"{path}/"):
             # After a redirect, most clients would only read the list, and take that for success.
-            return failure(request, 404, "An address of the API ends with a slash.")
+            return failure(request, 400, "An address of the API ends with a slash.")
         if "Transfer-Encoding" in request.headers and not length:  # it would be read as empty
             return failure(request, 411, "Send the body with its Content-Length.")
         size = int(length[:20]) if length.isdecimal() else 0

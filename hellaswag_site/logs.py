@@ -6,7 +6,7 @@ import re
 from pythonjsonlogger.json import JsonFormatter
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]")
-_SECRET_PATHS = re.compile(r"(/(?:sign-in|welcome|work)/)[\w/-]+")
+_SECRET_PATHS = re.compile(r"(/(?:sign-in|welcome|work)/)(?=\d+/|\w+/[\w-]{20}|\w{32})[\w/-]+")
 
 
 class Plain(logging.Formatter):

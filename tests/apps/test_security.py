@@ -91,13 +91,13 @@ def test_large_bodies_and_null_characters_are_refused_unread(client):
     chunked = {"HTTP_TRANSFER_ENCODING": "chunked", "CONTENT_LENGTH": ""}
     assert client.post("/api/v1/projects/", **chunked).status_code == 411
     assert client.post("/api/v1/", {"a": "b"}, **large).status_code == 413
-    assert client.post("/api/v1/projects").status_code == 404
+    assert client.post("/api/v1/projects").status_code == 400
     assert client.get("/api/v1/projects/a%00/").json()["code"] == "invalid"
 
 
 def test_users_text_stays_text_on_every_page_and_in_every_file(project):
     Project.objects.update(name=HOSTILE, **dict.fromkeys(ABOUT, HOSTILE))
-    project.items.update(context=HOSTILE, category=HOSTILE, true_ending=f"{HOSTILE}!")
+    project.items.update(context=HOSTILE, category=HOSTILE, true_ending=f"{HOSTILE} ends")
     project.refresh_from_db()
     world, client, seen = furnish(project), Client(), 0
     client.force_login(world.admin)
@@ -119,7 +119,7 @@ def test_users_text_stays_text_on_every_page_and_in_every_file(project):
     private = zipfile.ZipFile(io.BytesIO(client.get("/projects/demo/releases/1/private/").content))
     votes = (archive.read("votes.csv") + private.read("private/test_votes.csv")).decode()
     cells = [cell for row in csv.reader(io.StringIO(votes)) for cell in row]
-    assert f"'{HOSTILE}!" in cells
+    assert f"'{HOSTILE} ends" in cells
     assert not any(cell.startswith("=") for cell in cells)
 
 
@@ -178,8 +178,7 @@ def test_without_the_database_the_site_lives_is_not_ready_and_asks_for_patience(
 
     client.raise_request_exception = False
     monkeypatch.setattr(CursorWrapper, "execute", away)
-    statuses = [
-        client.get(path).status_code for path in ("/livez", "/healthz", "/projects/demo/rate/")
-    ]
+    visits = ((Client(), "/livez"), (Client(), "/healthz"), (client, "/projects/demo/rate/"))
+    statuses = [visitor.get(path).status_code for visitor, path in visits]
     monkeypatch.undo()
     assert statuses == [200, 503, 503]

@@ -55,7 +55,10 @@ def test_a_stored_installation_opens_and_moves_from_sqlite_to_postgresql(tmp_pat
         assert "not a whole backup" in new.run("restore", cut, check=False).stderr
         new.run("restore", first)
         new.run("backup", second := tmp_path / "second.zip")
-        assert tables(second) == tables(first)
+        before, after = tables(first), tables(second)
+        names, row = after["tables/corpus_project.jsonl"]
+        row[names.index("restored_at")] = None
+        assert after == before
         assert_whole(new)
         new.run("invite", "newcomer", "--project", "stored")  # ids go on from the restored ones
     assert len({(p.folder / "home/secret_key").read_text() for p in (old, new)}) == 1

@@ -8,14 +8,13 @@ import json
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db import connection, transaction
 from django.db.models import Count
 from django.utils import timezone
 
-from corpus.bulk import insert
-from corpus.lineups import newest_lineup
+from corpus.bulk import insert, new_ids
 from corpus.models import Item, Lineup, Pool, Project, Reason, State
 from corpus.projects import lock_project, size_of
 from hellaswag.batches import chunks
@@ -59,7 +58,18 @@ class _Row(NamedTuple):
 
 
 _OWN = _Row._fields.index("reason")
-_DEALT = ("project_id", "number", "shuffle", "split", "zero_shot", "state", "reason")
+_OF_A_LINEUP = ("id", "item_id", "wrong", "reserves", "cause", "chosen_by", "created_at")
+_DEALT = (
+    "id",
+    "lineup_id",
+    "project_id",
+    "number",
+    "shuffle",
+    "split",
+    "zero_shot",
+    "state",
+    "reason",
+)
 
 
 def stage(reader: Reader, report: Commentary = quietly) -> "Staged":
@@ -86,10 +96,9 @@ def _row(record: Record) -> _Row:
     if record.candidates:
         prompt = Prompt(record.context, true_ending, record.category, record.opening)
         pool = Pool.pack(screen(prompt, record.candidates, complete=True))
-    return _Row(
-        *(record.fingerprint, record.context, record.opening, true_ending, json.dumps(endings)),
-        *(record.category, record.domain, record.source, str(reason), pool, len(wrong)),
-    )
+    texts = record.context, record.opening, true_ending, json.dumps(endings)
+    names = record.category, record.domain, record.source
+    return _Row._make((record.fingerprint, *texts, *names, str(reason), pool, len(wrong)))
 
 
 @dataclass(frozen=True)
@@ -134,35 +143,24 @@ class Staged:
 def _store(
     project: Project, first: int, batch: Sequence[tuple[str, _Row]], held_out: dict[str, str]
 ) -> None:
-    items: list[tuple[Any, ...]] = []
-    pooled: dict[int, _Row] = {}
-    for number, (split, row) in enumerate(batch, first):
-        held_in = held_out.get(row.category)
-        reason = row.reason or ("" if held_in in (None, split) else Reason.SPLIT_CONFLICT.value)
-        state = State.SET_ASIDE if reason else State.GENERATED if row.pool else State.IMPORTED
-        shuffle = derive_seed(project.seed, row.fingerprint)
-        dealt = project.pk, number, shuffle, split, held_in == split, state.value, reason
-        items.append(row[:_OWN] + dealt)
-        if state == State.GENERATED:
-            pooled[number] = row
-    insert(Item, _Row._fields[:_OWN] + _DEALT, items)
-    if pooled:
-        _store_wrong_endings(project, pooled)
-
-
-def _store_wrong_endings(project: Project, rows: dict[int, _Row]) -> None:
     """A user's candidates become the pool. A benchmark's wrong endings become the lineup too."""
-    ids = dict(
-        project.items.filter(number__range=(min(rows), max(rows))).values_list("number", "pk")
-    )
-    insert(
-        Pool, ("item_id", "packed", "generator"), ((ids[n], r.pool, "") for n, r in rows.items())
-    )
+    item_ids = new_ids(Item, len(batch))
+    lineup_ids = new_ids(Lineup, sum(row.wrong > 0 for _, row in batch))
     now = str(connection.ops.adapt_datetimefield_value(timezone.now()))
-    lineups = {ids[n]: json.dumps([*range(row.wrong)]) for n, row in rows.items() if row.wrong}
-    insert(
-        Lineup,
-        ("item_id", "wrong", "reserves", "cause", "chosen_by", "created_at"),
-        ((pk, wrong, "[]", Lineup.Cause.IMPORT.value, "", now) for pk, wrong in lineups.items()),
-    )
-    Item.objects.filter(pk__in=lineups).update(lineup=newest_lineup(), state=State.FILTERED)
+    items, pools, lineups = [], [], []
+    for number, (split, row) in enumerate(batch, first):
+        pk, lineup_id, held_in = next(item_ids), None, held_out.get(row.category)
+        reason = row.reason or ("" if held_in in (None, split) else Reason.SPLIT_CONFLICT)
+        state = State.SET_ASIDE if reason else State.IMPORTED
+        if row.pool and not reason:
+            state = State.FILTERED if row.wrong else State.GENERATED
+            pools.append((pk, row.pool, ""))
+        if state == State.FILTERED:
+            lineup_id, wrong = next(lineup_ids), str([*range(row.wrong)])
+            lineups.append((lineup_id, pk, wrong, "[]", Lineup.Cause.IMPORT, "", now))
+        shuffle = derive_seed(project.seed, row.fingerprint)
+        dealt = pk, lineup_id, project.pk, number, shuffle, split, held_in == split, state, reason
+        items.append(row[:_OWN] + dealt)
+    insert(Item, _Row._fields[:_OWN] + _DEALT, items)
+    insert(Pool, ("item_id", "packed", "generator"), pools)
+    insert(Lineup, _OF_A_LINEUP, lineups)

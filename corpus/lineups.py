@@ -1,7 +1,6 @@
 """Changing many items' lineups at once."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from django.db import connection
 from django.db.models import OuterRef, Subquery
@@ -15,10 +14,6 @@ def append_lineups(lineups: Sequence[Lineup]) -> None:
     if not connection.in_atomic_block:
         raise RuntimeError("Lineups change only inside a transaction.")
     Lineup.objects.bulk_create(lineups, batch_size=500)
+    newest = Lineup.objects.filter(item=OuterRef("pk")).order_by("-pk").values("pk")[:1]
     for ids in chunks((lineup.item_id for lineup in lineups), 500):
-        Item.objects.filter(pk__in=ids).update(lineup=newest_lineup())
-
-
-def newest_lineup() -> Any:
-    """For an update of items."""
-    return Subquery(Lineup.objects.filter(item=OuterRef("pk")).order_by("-pk").values("pk")[:1])
+        Item.objects.filter(pk__in=ids).update(lineup=Subquery(newest))

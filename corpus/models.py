@@ -12,6 +12,7 @@ from hellaswag.screening import Prompt
 from hellaswag.verdicts import Verdict
 
 ABOUT = ("description", "sources", "licence", "authors", "homepage")  # for the card of a release
+_AS_WRITTEN = json.JSONEncoder(ensure_ascii=False)
 
 
 class Project(models.Model):
@@ -179,7 +180,10 @@ class Pool(models.Model):
 
     @staticmethod
     def pack(candidates: Sequence[str]) -> bytes:
-        return zlib.compress(json.dumps(list(candidates), ensure_ascii=False).encode())
+        data = _AS_WRITTEN.encode(list(candidates)).encode()
+        # For a few endings, setting up a full-sized compressor would take longer than using it.
+        packer = zlib.compressobj(wbits=10, memLevel=3) if len(data) < 1024 else zlib.compressobj()
+        return packer.compress(data) + packer.flush()
 
     @cached_property
     def candidates(self) -> list[str]:

@@ -28,6 +28,7 @@ class MoneyField(forms.DecimalField):
 
     def __init__(self, most: int, **options: Any) -> None:
         super().__init__(min_value=Decimal("0.01"), max_value=most, decimal_places=2, **options)
+        self.most = most
 
     def clean(self, value: Any) -> Any:
         return money.to_minor(super().clean(value))

@@ -22,15 +22,11 @@ class Dealer:
     def __init__(self, database: sqlite3.Connection, seed: int) -> None:
         self._database, self._seed = database, seed
         self.held_out: dict[str, str] = {}  # zero-shot category -> split
-        database.execute("CREATE TABLE groups (source, category, size, split)")
+        database.execute("CREATE TABLE groups (source, category, size, split, zero_shot)")
 
     def add(self, groups: Iterable[tuple[str, str, int, str | None, bool]]) -> None:
         """Items counted by source and category, with any split and whether they are zero-shot."""
-        for source, category, size, split, zero_shot in groups:
-            row = source, category, size, split
-            self._database.execute("INSERT INTO groups VALUES (?, ?, ?, ?)", row)
-            if split and zero_shot:
-                self.held_out[category] = split
+        self._database.executemany("INSERT INTO groups VALUES (?, ?, ?, ?, ?)", groups)
 
     def deal(self) -> None:
         self._database.executescript("""
@@ -38,7 +34,8 @@ class Dealer:
             CREATE TABLE sources (source PRIMARY KEY, size, split) WITHOUT ROWID;
             INSERT INTO sources SELECT source, sum(size), max(split) FROM groups GROUP BY source;
         """)
-        for category, split in sorted(self.held_out.items()):
+        held = "SELECT DISTINCT category, split FROM groups WHERE zero_shot ORDER BY category"
+        for category, split in self._database.execute(held).fetchall():
             self._hold(category, split)
         total, categories = self._row(
             "SELECT total(size), count(DISTINCT nullif(category, '')) FROM groups"

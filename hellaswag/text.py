@@ -23,6 +23,7 @@ _FINISHED = re.compile(rf"[{STOPS}]{_TAIL}$")
 _INITIALISM = re.compile(r"(?:[a-z]\.)+[a-z]")
 _CJK = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_CJK}]|[^\W_{_CJK}]+")
+_ASCII_WORDS = bytes(byte if bytes([byte]).isalnum() else 32 for byte in range(256)).lower()
 
 
 def tidy(text: str) -> str:
@@ -32,6 +33,8 @@ def tidy(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """Lower-cased words. Scripts written without spaces count one word a character."""
+    if text.isascii():  # the same, and faster
+        return text.encode().translate(_ASCII_WORDS).decode().split()
     return _WORD.findall(text.lower())
 
 

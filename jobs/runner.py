@@ -127,7 +127,7 @@ def _commit(job: Job, claim: uuid.UUID, commit: Commit, beat: "_Heartbeat") -> N
     Job.objects.filter(pk=job.pk).update(**changes)
     if following.done and not job.parent_id:
         control.log(job, "Done.")
-    elif following.done:
+    if following.done and job.parent_id:
         siblings = Job.objects.filter(parent=job.parent_id)
         if not siblings.exclude(status=Status.DONE).exists():
             control.requeue(Job.objects.only("queue").get(pk=job.parent_id), share=F("share_next"))

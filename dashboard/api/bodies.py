@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from django import forms
 from django.core.files import File
@@ -52,7 +52,7 @@ def bind(form: type[F], given: Mapping[str, Any], **options: Any) -> F:
 
 
 def filled(form: type[F], request: Request, **options: Any) -> F:
-    return bind(form, body_of(form).read(request), **options)
+    return bind(form, body_of(cast("Any", form)).read(request), **options)
 
 
 def field_like(field: Any) -> Any:
@@ -61,7 +61,7 @@ def field_like(field: Any) -> Any:
     options: dict[str, Any] = {"help_text": said or None, "required": field.required}
     if isinstance(field, MoneyField):
         options["help_text"] = f"{field.label or 'Amount'}, in cents or pence."
-        return serializers.IntegerField(min_value=1, max_value=100 * field.max_value, **options)
+        return serializers.IntegerField(min_value=1, max_value=100 * field.most, **options)
     if isinstance(field, forms.UUIDField):
         return serializers.UUIDField(**options)
     if field.initial is not None:
@@ -75,7 +75,7 @@ def _plain(field: Any, options: dict[str, Any]) -> Any:
         case forms.BooleanField():
             return serializers.BooleanField(**options)
         case forms.FileField():
-            return serializers.FileField(**options | {"required": True})
+            return serializers.FileField(help_text=options["help_text"])
         case forms.ModelChoiceField():
             return serializers.IntegerField(min_value=1, max_value=2**62, **options)
         case forms.MultipleChoiceField():
@@ -85,7 +85,7 @@ def _plain(field: Any, options: dict[str, Any]) -> Any:
         case forms.IntegerField():
             is_float = isinstance(field, forms.FloatField)
             kind = serializers.FloatField if is_float else serializers.IntegerField
-            limits = {"min_value": field.min_value, "max_value": field.max_value}
+            limits: dict[str, Any] = {"min_value": field.min_value, "max_value": field.max_value}
             return kind(allow_null=not field.required, **limits, **options)
     return serializers.CharField(
         max_length=field.max_length, allow_blank=not field.required, **options

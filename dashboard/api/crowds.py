@@ -16,6 +16,7 @@ from annotation.crowds.reconciling import hasten
 from annotation.models import Recruitment
 from dashboard import downloads
 from dashboard.api.base import (
+    Decorator,
     ProjectPart,
     download,
     post,
@@ -76,11 +77,11 @@ def _confirmed(crowd: str) -> type[Body]:
 _LAUNCHES = {c: _confirmed(c) if issubclass(f, PaidForm) else body_of(f) for c, f in FORMS.items()}
 
 
-def _launches(crowd: str) -> Any:
+def _launches(crowd: str) -> Decorator:
     return post(_LAUNCHES[crowd], CrowdSerializer, detail=False, status=201)
 
 
-def _quotes(crowd: str) -> Any:
+def _quotes(crowd: str) -> Decorator:
     return post(body_of(FORMS[crowd]), QuoteSerializer, detail=False, path=f"{crowd}/quote")
 
 

@@ -114,7 +114,7 @@ class Evaluations(_Examinations):
 
     model, serializer_class = Evaluation, EvaluationSerializer
 
-    def admits(self, user: Any) -> Any:  # type: ignore[override]
+    def admits(self, user: Any) -> Any:
         return (owned_projects if self.request.method == "POST" else reviewed_projects)(user)
 
     def rows(self) -> QuerySet[Evaluation]:

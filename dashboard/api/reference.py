@@ -25,7 +25,7 @@ def schema(_request: HttpRequest) -> HttpResponse:
 
 @login_not_required
 def reference(request: HttpRequest) -> HttpResponse:
-    groups = defaultdict(list)
+    groups: dict[str, list[Json]] = defaultdict(list)
     for path, operations in _schema()["paths"].items():
         parts = path.removeprefix("/api/v1/").removeprefix("projects/{slug}/").split("/")
         group = "projects" if parts[0] in ("", "status") else parts[0]
@@ -44,7 +44,8 @@ def reference(request: HttpRequest) -> HttpResponse:
 
 def _operation(method: str, path: str, operation: Json) -> Json:
     status, reply = next(iter(operation["responses"].items()))
-    kind, body = next(iter(operation.get("requestBody", {}).get("content", {}).items()), ("", {}))
+    bodies: Json = operation.get("requestBody", {}).get("content", {})
+    kind, body = next(iter(bodies.items()), ("", None))
     asked = [
         _field(p["name"], p["schema"] | {"description": p.get("description", "")}, p["in"])
         for p in operation.get("parameters", ())

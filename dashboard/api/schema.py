@@ -23,7 +23,7 @@ _ERROR = {
 }
 
 
-class BearerScheme(TokenScheme):
+class BearerScheme(TokenScheme):  # type: ignore[no-untyped-call]
     target_class = "dashboard.api.conventions.BearerToken"
     name, priority = "token", 0
 

@@ -42,6 +42,8 @@ class Headers:
 def text(value: object, column: str, limit: int = MAX_CHARACTERS, *, optional: bool = False) -> str:
     if value is None and optional:
         return ""
+    if type(value) is str and len(value) <= limit and _is_plain(value):
+        return value
     if type(value) not in (str, int, float, type(None)):
         raise FormatError(f"'{column}' must be text, not {json.dumps(value)[:40]}")
     cleaned = "" if value is None else tidy(str(value))
@@ -54,6 +56,12 @@ def text(value: object, column: str, limit: int = MAX_CHARACTERS, *, optional: b
     return cleaned
 
 
+def _is_plain(value: str) -> bool:
+    """Nearly every cell is, and so needs no more checks."""
+    is_tidy = value[:1].isalnum() and value[-1] != " " and "  " not in value
+    return is_tidy and value.isascii() and value.isprintable()
+
+
 def name(value: object, column: str, limit: int = MAX_NAME_CHARACTERS) -> str:
     """An optional text, such as an id. `3.0` is 3, as pandas writes a whole number."""
     given = text(value, column, limit, optional=True)
@@ -64,13 +72,13 @@ def texts(
     value: object, column: str, *, optional: bool = False, symbols: bool = False
 ) -> tuple[str, ...]:
     """A list, or its JSON, or its Python as pandas writes it. With `symbols`, '+' is a text."""
-    for parse in (json.loads, _python_list):
+    for parse in (json.loads, _python_list) if isinstance(value, str) else ():
         if isinstance(value, str) and value.lstrip().startswith("["):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 value = parse(value.strip())
     if not isinstance(value, list) or not (value or optional):
         raise FormatError(f"'{column}' must be a JSON list of texts")
-    found = tuple(text(member, column, optional=optional or symbols) for member in value)
+    found = tuple([text(member, column, optional=optional or symbols) for member in value])
     if not (optional or all(found)):
         raise FormatError(f"'{column}' has an empty member")
     return found

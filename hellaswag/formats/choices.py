@@ -24,6 +24,7 @@ _RUNS = [
     if stem or marks == ascii_lowercase
 ]
 _COUNT_FROM_ZERO = {"endings", "ending0", "startphrase", "sol1", "distractor0"}
+_NUMBER = re.compile(r"\d{1,6}(\.0+)?", re.ASCII)
 _COPA = {"cause": "What was the cause of this?", "effect": "What happened as a result?"}
 _MMLU = ("question", "a", "b", "c", "d", "answer")
 
@@ -71,7 +72,8 @@ class Choices:
         standard: dict[str, Any] = {"endings": endings, "label": position}
         if "own" not in found:
             parts = found.get("passage"), _COPA[str(question)] if is_copa else question
-            standard["context"] = " ".join(cells.text(p, "context", optional=True) for p in parts)
+            texts = [cells.text(part, "context", optional=True) for part in parts]
+            standard["context"] = " ".join(texts).strip()
         return fields | standard
 
     def _position(
@@ -80,7 +82,7 @@ class Choices:
         given = cells.text(value, "label", optional=True)
         if given in keys:
             return keys.index(given)
-        if not re.fullmatch(r"\d{1,6}(\.0+)?", given, re.ASCII):
+        if not _NUMBER.fullmatch(given):
             is_text = given in endings and not re.fullmatch("[A-Z]", given)
             return endings.index(given) if is_text else cells.position(given, len(endings))
         number, first = int(float(given)), self.labels_from or 0

@@ -53,10 +53,11 @@ class Record:
     @property
     def fingerprint(self) -> str:
         """Equal for items that differ only in case, spacing, punctuation or wrong endings."""
-        return _digest("item", f"{self.context} {self.opening}", *self.as_pair().endings, size=32)
+        endings = self.endings if self.label is None else [self.endings[self.label]]
+        return _digest("item", f"{self.context} {self.opening}", *endings, size=32)
 
     def as_pair(self) -> Self:
-        if self.label is None:
+        if self.label is None or len(self.endings) == 1:
             return self
         return replace(self, endings=(self.endings[self.label],), label=0)
 
@@ -81,6 +82,7 @@ def is_header(names: set[str]) -> bool:
 
 
 _ENDINGS = {"ending", "endings"}
+_OF_A_BENCHMARK = ("id", "split", "split_type")
 
 
 def parse(fields: dict[str, Any], ending_sentences: int) -> list[Record]:
@@ -90,13 +92,12 @@ def parse(fields: dict[str, Any], ending_sentences: int) -> list[Record]:
         field: cells.text(found.get(field), field, cells.MAX_NAME_CHARACTERS, optional=True)
         for field in ("category", "source_id", "domain")
     }
-    base = Record("", (), 0, **names)
     if "text" in found and found.keys().isdisjoint(_ENDINGS):
         text = cells.text(_joined(found["text"]), "text", 100 * cells.MAX_CHARACTERS)
-        base = replace(base, source_id=base.source_id or _digest("passage", text))
+        names["source_id"] = names["source_id"] or _digest("passage", text)
         return [
-            replace(base, context=cells.text(context, "text"), endings=(cells.text(end, "text"),))
-            for context, end in cut_passage(text, ending_sentences)
+            Record(cells.text(context, "text"), (cells.text(ending, "text"),), 0, **names)
+            for context, ending in cut_passage(text, ending_sentences)
         ]
     if "context" not in found:
         raise FormatError(
@@ -104,25 +105,17 @@ def parse(fields: dict[str, Any], ending_sentences: int) -> list[Record]:
             + (", ".join(f"'{name}'" for name in list(fields)[:12]) or "nothing")
         )
     if "ctxa" in fields or "sent1" in fields:  # 'ctx' and 'startphrase' already end with it
-        base = replace(base, opening=cells.text(found.get("opening"), "ctx_b", optional=True))
+        names["opening"] = cells.text(found.get("opening"), "ctx_b", optional=True)
     # In a few of HellaSwag's own items, the opening is all the context that there is.
-    context = cells.text(found["context"], "context", optional=bool(base.opening))
+    context = cells.text(found["context"], "context", optional=bool(names.get("opening")))
     if "endings" in found:  # as `choices` has left them
-        base = replace(base, true_first="distractor0" in fields)
         endings = tuple(found["endings"])
         label = 0 if len(endings) == 1 else found["label"]
-        names = {
-            field: cells.name(found.get(field), field) for field in ("id", "split", "split_type")
-        }
-        return [replace(base, context=context, endings=endings, label=label, **names)]
-    return [
-        replace(
-            base,
-            context=context,
-            endings=(cells.text(found.get("ending"), "ending"),),
-            candidates=cells.texts(found.get("candidates") or [], "candidates", optional=True),
-        )
-    ]
+        names |= {key: cells.name(found[key], key) for key in _OF_A_BENCHMARK if key in found}
+        return [Record(context, endings, label, true_first="distractor0" in fields, **names)]
+    ending = cells.text(found.get("ending"), "ending")
+    candidates = cells.texts(found.get("candidates") or [], "candidates", optional=True)
+    return [Record(context, (ending,), 0, candidates=candidates, **names)]
 
 
 def _joined(value: object) -> object:

@@ -86,9 +86,10 @@ def _trimmed(cells: list[str], least: int = 0) -> list[str]:
 
 def _unwrapped(values: Iterator[tuple[int, object]], layout: Layout) -> Iterator[Row]:
     """An object may hold the rows: in one list, or by their ids, as ActivityNet Captions does."""
+    is_header = functools.lru_cache(maxsize=100)(lambda names: layout.is_header(set(names)))
     for line, value in values:
         row = _json_row(line, value)
-        if not isinstance(value, dict) or layout.is_header(set(row.fields)):
+        if not isinstance(value, dict) or is_header(tuple(row.fields)):
             yield row
             continue
         lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]

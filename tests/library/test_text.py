@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hellaswag.formats import cells
 from hellaswag.screening import Prompt, screen
-from hellaswag.text import normalise_ending, split_sentences, words
+from hellaswag.text import normalise_ending, split_sentences, tidy, words
 from tests.support.properties import seeded
 
 messy = st.text("abcXYZ  .,!?;:'\"()-’…3", max_size=40)
@@ -101,3 +102,11 @@ def test_unusable_drafts_are_dropped(draft):
 
 def test_duplicates_are_dropped():
     assert len(screen(PROMPT, ["The dog barks loudly.", "a dog barks, LOUDLY!"])) == 1
+
+
+@seeded
+@given(st.text(st.characters(max_codepoint=127)))
+def test_plain_text_is_cut_and_tidied_as_any_other_is(text):
+    assert [*words(text), "é"] == words(f"{text} é")
+    if "\0" not in text:
+        assert cells.text(text, "cell", optional=True) == tidy(text)

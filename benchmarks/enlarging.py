@@ -44,7 +44,7 @@ def _copy(tables: Mapping[Any, str], times: int) -> None:
         if target in last:
             return f"{column} + copy * {last[target]}"
         if field.name in ("source", "fingerprint"):
-            return f"{column} || '-' || copy"
+            return f"right({column}, 32) || '-' || copy"
         if (model, field.name) == (Item, "number"):
             return f"number + copy * {items}"
         return "gen_random_uuid()" if field.name == "token" else column

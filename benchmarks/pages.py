@@ -82,8 +82,6 @@ def measure(addresses: list[str]) -> list[Result]:
                     raise RuntimeError(f"{address} answered {response.status_code}.")
                 seconds[name, address].append(took)
             queries[name, address] = len(made)
-            if os.environ.get("SHOW_SLOWEST") and name == "large":
-                note(f"{address} {max(made, key=lambda query: float(query['time']))}")
     results = []
     for address in addresses:
         small, large = (1000 * median(seconds[name, address]) for name in COPIES)

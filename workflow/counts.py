@@ -10,14 +10,15 @@ from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from annotation import reviews
+from annotation import checks, reviews
 from annotation.figures import Figures, validation_figures
 from annotation.models import Campaign
 from annotation.turns import why_stuck
-from corpus.models import Project, Reason, State
+from corpus.models import Item, Project, Reason, State
 from corpus.projects import LARGE, count_states, size_of
 from filtering.retraining import why_not_retrain
 from jobs.scheduler import periodic
@@ -37,6 +38,7 @@ class Counts:
     validation: Figures
     retraining_obstacle: str
     campaigns: list[dict[str, Any]]  # `id`, `votes_needed`, and why it is `stuck`
+    checks: list[dict[str, int]]  # of each task with a known answer: `id`, `answers` and `passes`
     counted_at: datetime | None = None  # None: just now
 
     def of(self, campaign: Campaign) -> dict[str, Any]:
@@ -57,6 +59,7 @@ def exact_counts(project: Project) -> Counts:
             {"id": one.pk, "votes_needed": votes_needed(one), "stuck": why_stuck(one)}
             for one in project.campaigns.all()
         ],
+        list(checks.with_results(checks.keyed(project)).values("id", "answers", "passes")),
     )
 
 
@@ -64,7 +67,7 @@ def recent_counts(project: Project) -> Counts:
     if size_of(project) < LARGE:
         return exact_counts(project)
     stored = StoredCounts.objects.filter(project=project)
-    ask_for_recount(stored)
+    _ask_for_recount(stored)
     if last := stored.first():
         with suppress(KeyError, TypeError):  # another version stored other fields
             figures = Figures(**last.counts["validation"])
@@ -72,7 +75,19 @@ def recent_counts(project: Project) -> Counts:
     return recount(project)
 
 
-def ask_for_recount(stored: QuerySet[StoredCounts]) -> None:
+def with_sizes(projects: QuerySet[Project]) -> list[tuple[Project, int, int]]:
+    """Each with its items, and how many of them are approved."""
+    stored = StoredCounts.objects.filter(project__in=projects)
+    _ask_for_recount(stored)
+    last = Item.objects.filter(project=OuterRef("pk")).order_by("-number").values("number")[:1]
+    sized = list(projects.annotate(size=Coalesce(Subquery(last) + 1, 0)))
+    approved = dict(stored.values_list("project", "approved"))
+    others = Item.objects.filter(project__in=[p for p in sized if p.pk not in approved])
+    approved |= others.filter(state=State.APPROVED).values_list("project").annotate(Count("pk"))
+    return [(project, project.size, approved.get(project.pk, 0)) for project in sized]
+
+
+def _ask_for_recount(stored: QuerySet[StoredCounts]) -> None:
     stale = stored.filter(wanted=False, fresh_until__lt=timezone.now())
     if stale.exists():  # so that most visits take no write lock
         stale.update(wanted=True)

@@ -1,13 +1,12 @@
 """Pages that list and show projects."""
 
-from django.db.models import Count, Exists, IntegerField, OuterRef, Subquery
-from django.db.models.functions import Coalesce
+from django.db.models import Exists, OuterRef
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from annotation import checks
 from annotation.models import Slot
-from corpus.models import Item, Project, State
+from corpus.models import Project, State
 from corpus.projects import joined_projects, owned_projects, reviewed_projects
 from dashboard.charts import accuracy_chart, agreement_chart
 from dashboard.views.access import for_owner
@@ -15,9 +14,9 @@ from jobs import control
 from jobs.models import Status
 from jobs.reports import report
 from workflow.builds import has_unbuilt_items
-from workflow.counts import ask_for_recount, recent_counts
+from workflow.counts import recent_counts, with_sizes
 from workflow.loop import MODELS_LOCK
-from workflow.models import Loop, StoredCounts, Study
+from workflow.models import Loop, Study
 from workflow.pace import pace
 from workflow.status import project_status
 from workflow.studies import DEFAULT_ITEMS
@@ -25,25 +24,13 @@ from workflow.studies import DEFAULT_ITEMS
 
 def home(request: HttpRequest) -> HttpResponse:
     owned = owned_projects(request.user)
-    ask_for_recount(StoredCounts.objects.filter(project__in=owned))
-    items = Item.objects.filter(project=OuterRef("pk"))
-    approved = items.filter(state=State.APPROVED).values("project").annotate(count=Count("pk"))
-    sized = owned.annotate(
-        total=Coalesce(Subquery(items.order_by("-number").values("number")[:1]) + 1, 0),
-        approved=Coalesce(
-            "stored_counts__approved",
-            Subquery(approved.values("count")),
-            0,
-            output_field=IntegerField(),
-        ),
-    )
     joined = joined_projects(request.user).exclude(pk__in=owned)
     reviewed = reviewed_projects(request.user)
     studies = Study.objects.filter(
         Exists(Slot.objects.filter(campaign=OuterRef("campaign"))), release__project__in=joined
     ).exclude(release__project__in=reviewed)
     context = {
-        "owned": sized.order_by("-pk"),
+        "owned": with_sizes(owned.order_by("-pk")),
         "joined": joined.order_by("name"),
         "reviewed": reviewed,
         "studies": studies.select_related("release"),

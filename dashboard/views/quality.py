@@ -13,6 +13,7 @@ from corpus.models import Project
 from dashboard.quality_forms import GuidanceForm, KeyedTaskForm
 from dashboard.views.access import for_owner, user_of
 from hellaswag.errors import WorkbenchError
+from workflow.counts import recent_counts
 from workflow.loop import campaign_of, set_guidance
 
 
@@ -51,12 +52,13 @@ def guidance(request: HttpRequest, project: Project) -> HttpResponse:
         set_guidance(campaign, **form.cleaned_data)
         messages.success(request, "The texts are saved.")
         return redirect("guidance", project.slug)
-    tasks = list(checks.with_results(checks.keyed(project)))
+    results = {row["id"]: row for row in recent_counts(project).checks}
+    tasks = [(task, results.get(task.pk)) for task in checks.keyed(project)]
     titles = {Role.EXAMPLE: "Worked examples", Role.QUIZ: "Quiz", Role.CHECK: "Hidden checks"}
     context = {
         "project": project,
         "form": form,
-        "groups": [(r, title, [t for t in tasks if t.role == r]) for r, title in titles.items()],
+        "groups": [(r, title, [t for t in tasks if t[0].role == r]) for r, title in titles.items()],
     }
     return render(request, "dashboard/guidance.html", context)
 

@@ -8,7 +8,7 @@ from hellaswag.settings import Encoder, Filtering, Generation, Judge, Settings, 
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 # Cheapest first.
-_CHEAP = ("overlap", "ngrams", "word-pairs", "embeddings", "fluency", "coherence")
+_CHEAP = ("overlap", "ngrams", "word-pairs", "embeddings", "fluency", "detector", "coherence")
 DISCRIMINATORS = (*_CHEAP, "stylistic", "endings-only", "transformer")
 
 _SMALL_TRAINING = Training(1, 8, (1e-4, 2e-4), least_updates=30, dropout=False)
@@ -172,7 +172,7 @@ def customise(
             stages=tuple(replace(stage, rounds=rounds or stage.rounds) for stage in stages),
             encoder=replace(filtering.encoder, model=encoder or filtering.encoder.model),
             embedder=(filtering.embedder or _SMALL) if embeds else None,
-            reader=(filtering.reader or _READER) if "fluency" in panel else None,
+            reader=(filtering.reader or _READER) if panel & {"fluency", "detector"} else None,
             matcher=(filtering.matcher or _MATCHER) if "coherence" in panel else None,
         ),
         judges=settings.judges if judges else (),

@@ -58,7 +58,7 @@ class Filtering:
     stages: tuple[Stage, ...]
     encoder: Encoder
     embedder: Encoder | None = None  # for the 'embeddings' discriminator and the paraphrase screen
-    reader: Encoder | None = None  # a masked language model, for the 'fluency' discriminator
+    reader: Encoder | None = None  # a masked language model, for 'fluency' and 'detector'
     matcher: Encoder | None = None  # read as a cross-encoder, for the 'coherence' discriminator
     # The procedure as published: a fresh split each round, every candidate scored, no early stop.
     published: bool = False

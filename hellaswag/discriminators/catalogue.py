@@ -18,6 +18,8 @@ def create(name: str, encoder: Encoder | None = None) -> Discriminator:
             return linear.over_embeddings()
         case "fluency" | "coherence":
             return linear.over_states(name)
+        case "detector":
+            return linear.over_states("fluency")
         case "stylistic":
             from hellaswag.neural.stylistic import Stylistic
 

@@ -10,6 +10,7 @@ from filtering.models import Run
 from hellaswag.errors import ModelError, WorkbenchError
 from hellaswag.formats.reading import Reader
 from hellaswag.neural import loading
+from hellaswag.presets import customise
 from jobs import control, worker
 from jobs.models import Job
 from jobs.runner import run_job
@@ -34,7 +35,8 @@ def test_a_build_records_falling_accuracy_and_fresh_judges_agree(imported):
     assert first.trained_on + first.headline[1].items == 240
     (finding,) = status.findings
     assert finding.unfiltered.value > finding.filtered.value + 0.1
-    assert status.run.settings.filtering.encoder.revision == "0123456789abcdef"
+    assert status.run.settings.generation.revision == "0123456789abcdef"
+    assert status.run.settings.filtering.encoder.revision is None, "an unused model is not loaded"
 
 
 def test_each_generator_trains_on_the_other_folds_sources_alone(imported):
@@ -102,7 +104,7 @@ def test_an_unknown_model_fails_before_anything_is_stored(imported, monkeypatch)
             raise ModelError(f"No {name}.")
 
     monkeypatch.setattr(loading, "resolve", resolve)
-    job = worker.finish(start_build(imported(), SETTINGS, 0))
+    job = worker.finish(start_build(imported(), customise("quick"), 0))
     assert job.error == f"No {SETTINGS.filtering.encoder.model}."
     assert not Run.objects.exists()
     assert not Pool.objects.exists()

@@ -10,6 +10,7 @@ from hellaswag.filtering.cases import Case, random_lineup
 from hellaswag.filtering.in_memory import run_rounds
 from hellaswag.filtering.judges import judge
 from hellaswag.filtering.measuring import Marks
+from hellaswag.filtering.panel import train_panel
 from hellaswag.filtering.schedule import Schedule
 from hellaswag.filtering.swaps import Plan, plan_swaps, swap
 from hellaswag.presets import PAPER, PRESETS, QUICK
@@ -50,6 +51,21 @@ def swapped(tables, settings=JOINT, limit=2, seed=0, **fields):
 
 def marks(four_way, pairwise=0.6):
     return Marks(list("ab"), [four_way] * 2, [pairwise] * 2)
+
+
+def test_the_detector_learns_what_the_chosen_endings_hide():
+    """The chosen endings lack the pool's mark, and the barred one would teach its opposite."""
+    rng = np.random.default_rng(0)
+    mark = np.array([0, 0, 0, 0, *[1] * 6, -50])[:, None]
+    cases = [
+        case(
+            10, key, barred=frozenset({9}), vectors={"fluency": mark + rng.normal(0, 0.2, (11, 8))}
+        )
+        for key in range(300)
+    ]
+    panel = train_panel(["detector"], range(200), lambda keys: (cases[k] for k in keys), JOINT, 0)
+    scores = panel["detector"].score([c.question([3, 4, 5]) for c in cases[200:]])
+    assert fmean(row.argmax() == 0 for row in scores) > 0.95
 
 
 @pytest.mark.parametrize(("pairwise", "limit"), [(0.525, 0), (0.53, 1), (0.575, 1), (0.58, 2)])

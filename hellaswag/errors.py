@@ -1,6 +1,8 @@
 """Errors whose message is written for the user, and is shown without a traceback."""
 
 import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 DISK_FULL = "A disk is full. Free some space, and try again."
 
@@ -15,6 +17,15 @@ class FormatError(WorkbenchError):
 
 class ModelError(WorkbenchError):
     """A model that cannot be found, downloaded, reached or used."""
+
+
+@contextmanager
+def located(place: str, end: str = "") -> Iterator[None]:
+    """Puts the file or the line in front of a FormatError's message."""
+    try:
+        yield
+    except FormatError as error:
+        raise FormatError(f"{place}: {error}{end}") from None
 
 
 def is_disk_full(error: BaseException | None) -> bool:

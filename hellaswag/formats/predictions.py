@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hellaswag.datasets import Dataset, Example
-from hellaswag.errors import FormatError
+from hellaswag.errors import FormatError, located
 from hellaswag.formats import cells, files, pairs, tables
 
 _HEADERS = cells.Headers(
@@ -23,19 +23,15 @@ def read_predictions(path: Path, dataset: Dataset, name: str = "") -> list[int]:
     found: dict[str, int] = {}
     if len(examples) < len(dataset):
         raise FormatError(f"{dataset.name} uses one id in two splits. Score one split at a time.")
-    try:
+    with located(name or path.name):
         for row in _rows(files.read_lines(path, files.detect_encoding(path)), list(examples)):
-            try:
+            with located(f"Line {row.line}", "."):
                 _add(row, dataset, examples, found)
-            except FormatError as error:
-                raise FormatError(f"Line {row.line}: {error}.") from None
         if missing := [key for key in examples if key not in found]:
             raise FormatError(
                 f"{len(missing):,} of the {len(examples):,} items have no prediction. The first "
                 f"is item {missing[0]}."
             )
-    except FormatError as error:
-        raise FormatError(f"{name or path.name}: {error}") from None
     return [found[key] for key in examples]
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from hellaswag.errors import FormatError
+from hellaswag.errors import FormatError, located
 from hellaswag.formats import choices, containers, files, pairs, records, tables
 from hellaswag.formats.columns import Columns
 from hellaswag.formats.pairs import Pair
@@ -22,6 +22,7 @@ _LAYOUT = tables.Layout(
     "'hypothesis'; or name its own with --columns",
     lambda row: pairs.unnamed_columns(row) or choices.unnamed_columns(row),
 )
+MOST_SKIPPED = 100_000
 _PLAIN_TEXT = (".txt", ".text", ".md")
 
 
@@ -73,14 +74,12 @@ class Reader:
             yield record.as_pair() if self.true_endings_only else record
 
     def items_or_pairs(self) -> Iterator[Record | Pair]:
-        try:
+        with located(self.name):
             if self.limit is not None and self._chosen is None:
                 self._chosen = self._sample(self.limit)
             for position, record in enumerate(self._all()):
                 if self._chosen is None or position in self._chosen:
                     yield record
-        except FormatError as error:
-            raise FormatError(f"{self.name}: {error}") from None
 
     def headers(self) -> list[str]:
         """The names in what looks like its first row, as `columns` may give them. For a hint."""
@@ -95,6 +94,14 @@ class Reader:
         """In the whole file, of the items that the last pass gave."""
         return itertools.count() if self._chosen is None else sorted(self._chosen)
 
+    def _skip(self, problem: str) -> None:
+        if len(self.skipped) == MOST_SKIPPED:
+            raise FormatError(
+                f"Over {MOST_SKIPPED:,} rows are bad, so the columns are probably misread. "
+                f"{self.skipped[0]}"
+            )
+        self.skipped.append(problem)
+
     def _all(self) -> Iterator[Record | Pair]:
         self.skipped, count, standard = [], 0, choices.Choices(self.labels_from)
         for row in self._labelled(self._rows()):
@@ -105,7 +112,7 @@ class Reader:
             except FormatError as error:
                 if not self.skip_bad_rows:
                     raise FormatError(f"Line {row.line}: {error}.") from None
-                self.skipped.append(f"Line {row.line}: {error}.")
+                self._skip(f"Line {row.line}: {error}.")
                 continue
             count += len(parsed)
             yield from parsed

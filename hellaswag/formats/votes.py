@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hellaswag.errors import FormatError
+from hellaswag.errors import FormatError, located
 from hellaswag.formats import cells, files, tables
 from hellaswag.votes.aggregation import Votes
 
@@ -32,7 +32,7 @@ def read_votes(
     """A worker's later votes on an item are left out, since they are not a second opinion."""
     votes: dict[tuple[str, str], str] = {}
     rows = 0
-    try:
+    with located(path.name):
         lines = files.read_lines(path, encoding or files.detect_encoding(path))
         for rows, row in enumerate(tables.read_rows(lines, _LAYOUT), 1):  # noqa: B007
             item, worker, label = _cells(row)
@@ -41,8 +41,6 @@ def read_votes(
             raise FormatError("The file holds no votes.")
         if (count := len(set(votes.values()))) > MOST_LABELS:
             raise FormatError(f"It has {count:,} different labels, and the limit is {MOST_LABELS}.")
-    except FormatError as error:
-        raise FormatError(f"{path.name}: {error}") from None
     if repeats := rows - len(votes):
         note(f"{repeats:,} votes repeat a worker on an item. Only the first of each counts.")
     items = {item: n for n, item in enumerate(dict.fromkeys(item for item, _ in votes))}
@@ -53,13 +51,11 @@ def read_votes(
 
 
 def _cells(row: tables.Row) -> list[str]:
-    try:
+    with located(f"Line {row.line}", "."):
         if row.problem:
             raise FormatError(row.problem)
         found = _HEADERS.pick(row.fields)
         return [_cell(found.get(column), column) for column in _COLUMNS]
-    except FormatError as error:
-        raise FormatError(f"Line {row.line}: {error}.") from None
 
 
 def _cell(value: object, column: str) -> str:

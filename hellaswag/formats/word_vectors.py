@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hellaswag.errors import FormatError
+from hellaswag.errors import FormatError, located
 from hellaswag.formats.files import open_binary
 
 LONGEST_LINE, MOST_DIMENSIONS = 2**20, 10_000
@@ -17,7 +17,7 @@ def read_vectors(path: Path, words: Collection[str]) -> dict[str, np.ndarray]:
     """Those of `words` that the file has, as written or else in lower case."""
     wanted = {form.encode() for word in words for form in (word, word.lower())}
     found: dict[str, np.ndarray] = {}
-    try:
+    with located(path.name):
         with open_binary(path) as stream:
             for word, vector in _entries(stream, wanted):
                 if not np.isfinite(vector).all():
@@ -25,8 +25,6 @@ def read_vectors(path: Path, words: Collection[str]) -> dict[str, np.ndarray]:
                 found.setdefault(word.decode(), vector)
         if not found:
             raise FormatError("It has a vector for none of the dataset's words.")
-    except FormatError as error:
-        raise FormatError(f"{path.name}: {error}") from None
     forms = ((word, word if word in found else word.lower()) for word in words)
     return {word: found[form] for word, form in forms if form in found}
 

@@ -106,6 +106,13 @@ def test_skipped_rows_and_a_guessed_encoding_are_reported(tmp_path):
     assert "Windows-1252" in reader.notes[0]
 
 
+def test_skipping_has_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("hellaswag.formats.reading.MOST_SKIPPED", 2)
+    (tmp_path / "f").write_text(CLEAN + "8,Tea,,He pays.\n" * 3)
+    with pytest.raises(FormatError, match=r"f: Over 2 rows are bad.* Line 3: 'context' is empty"):
+        list(Reader(tmp_path / "f", skip_bad_rows=True))
+
+
 def test_hellaswags_layout_keeps_the_endings_opening_apart(read):
     row = {
         "ctx_a": "He runs.",

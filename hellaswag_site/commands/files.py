@@ -8,6 +8,7 @@ from collections import deque
 from typing import Any
 
 from hellaswag.formats.reading import Reader
+from hellaswag.formats.spreadsheets import inert
 from hellaswag.formats.votes import read_votes
 from hellaswag.votes import aggregation
 from hellaswag_site.commands.output import note
@@ -53,12 +54,18 @@ def aggregate(arguments: Namespace) -> None:
     found = aggregation.aggregate(file.votes, majority=arguments.majority, stopping=stopping)
     columns = (found.labels.tolist(), found.confidences.round(4).tolist(), found.votes.tolist())
     rows = [
-        {"item": item, "label": file.labels[label], "confidence": confidence, "votes": votes}
+        (item, file.labels[label], confidence, votes)
         for item, label, confidence, votes in zip(file.items, *columns, strict=True)
     ]
+    names = ("item", "label", "confidence", "votes")
     if arguments.json:
-        print(json.dumps({"items": rows}, ensure_ascii=False))
+        print(
+            json.dumps(
+                {"items": [dict(zip(names, row, strict=True)) for row in rows]}, ensure_ascii=False
+            )
+        )
     else:
-        writer = csv.DictWriter(sys.stdout, list(rows[0]), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(names)
+        for item, label, *figures in rows:
+            writer.writerow([inert(item), inert(label), *figures])

@@ -84,11 +84,12 @@ def test_read_needs_no_database(product, csv_file):
 
 
 def test_aggregate_needs_no_database(product, tmp_path):
-    votes = [f"{item},{worker},{item % 2}" for item in range(9) for worker in "abcde"]
+    votes = [f"={item},{worker},{item % 2 - 1}" for item in range(9) for worker in "abcde"]
     (tmp_path / "v.csv").write_text("\n".join(["item,worker,label", *votes]))
     header, *rows = product.run("aggregate", tmp_path / "v.csv", "--replay").stdout.splitlines()
     assert header == "item,label,confidence,votes"
-    assert [row.split(",")[1::2] for row in rows] == [[str(n % 2), "2"] for n in range(9)]
+    assert [row.split(",")[1::2] for row in rows] == [[str(n % 2 - 1), "2"] for n in range(9)]
+    assert rows[0].startswith("'=0,")
     assert not (product.folder / "home").exists()
 
 

@@ -52,7 +52,9 @@ def password_path(user: User) -> str:
 
 
 @transaction.atomic
-def add_member(project: Project, username: str, role: str) -> tuple[Member, str | None]:
+def add_member(
+    project: Project, username: str, role: str, by: User | None = None
+) -> tuple[Member, str | None]:
     """With the path at which a new user chooses a password.
 
     An existing user gets no link, or any owner could take over any account.
@@ -69,6 +71,8 @@ def add_member(project: Project, username: str, role: str) -> tuple[Member, str 
             raise WorkbenchError(" ".join(error.messages)) from None
         user.save()
         path = password_path(user)
+    if user == by and role != Member.Role.OWNER and not user.is_superuser:
+        raise WorkbenchError("You cannot give up your own role. Ask another owner, or an admin.")
     member, _ = Member.objects.update_or_create(project=project, user=user, defaults={"role": role})
     return member, path
 

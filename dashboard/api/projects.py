@@ -119,7 +119,7 @@ class Members(mixins.ListModelMixin, ProjectPart):
     def create(self, request: Request, slug: str) -> Response:
         """Add a member or change their role, with a new account if they have none."""
         given = filled(MemberForm, request).cleaned_data
-        member, path = add_member(self.project, **given)
+        member, path = add_member(self.project, **given, by=self.user)
         link = path and request.build_absolute_uri(path)
         return Response(InvitationSerializer({"member": member, "link": link}).data, 201)
 

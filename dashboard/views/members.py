@@ -16,7 +16,7 @@ def members(request: HttpRequest, project: Project) -> HttpResponse:
     form, invited, link = MemberForm(request.POST or None, initial=_USUAL), None, None
     if form.is_valid():
         try:
-            _, path = add_member(project, **form.cleaned_data)
+            _, path = add_member(project, **form.cleaned_data, by=user_of(request))
         except WorkbenchError as error:
             form.add_error("username", str(error))
         else:

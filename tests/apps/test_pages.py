@@ -192,6 +192,13 @@ def test_an_invitation_sets_a_password_but_never_for_an_existing_account(project
     assert add_member(project, "ADMIN", "annotator")[1] is None
 
 
+def test_an_owner_cannot_lock_themselves_out(project):
+    owner = signed_in(project, "owner", "lead")
+    page = owner.post("/projects/demo/members/", {"username": "LEAD", "role": "annotator"})
+    assert "cannot give up your own role" in page.text
+    assert project.members.get().role == "owner"
+
+
 def test_a_malformed_upload_names_the_line_and_stores_nothing(admin, client):
     client.force_login(admin)
     upload = SimpleUploadedFile("mine.csv", b"context,ending\na,b\nc,\n")

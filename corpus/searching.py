@@ -12,7 +12,7 @@ from django.db.models.functions import Concat, Lower
 
 from corpus.models import Item, Listing, Project
 from corpus.projects import LARGE
-from jobs.scheduler import periodic
+from jobs.scheduler import for_each, periodic
 
 LISTED_A_ROUND = 10_000
 _FIELDS = ("context", "opening", "true_ending", "category", "source")
@@ -40,8 +40,7 @@ def list_large_projects() -> None:
     if connection.vendor != "postgresql":
         return
     large = Exists(Item.objects.filter(project=OuterRef("pk"), number=LARGE - 1))
-    for project in Project.objects.filter(large):
-        list_more(project)
+    for_each(Project.objects.filter(large), list_more)
 
 
 def list_more(project: Project) -> int:

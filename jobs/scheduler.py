@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
+from typing import TypeVar
 
 from django.db import connection
 from django.utils import timezone
@@ -14,6 +15,7 @@ from jobs.models import Pulse
 logger = logging.getLogger(__name__)
 
 EVERY_SECONDS = 2
+T = TypeVar("T")
 Chore = Callable[[], None]
 _CHORES: list[Chore] = [control.sweep]
 
@@ -22,6 +24,19 @@ def periodic(chore: Chore) -> Chore:
     """A chore must be short, and safe to repeat or skip."""
     _CHORES.append(chore)
     return chore
+
+
+def for_each(things: Iterable[T], work: Callable[[T], object]) -> None:
+    """Within a chore, so that trouble in one project holds up no other. It raises at the end."""
+    errors = []
+    for thing in things:
+        try:
+            work(thing)
+        except Exception as error:
+            error.add_note(f"It was working on {thing!r}.")
+            errors.append(error)
+    if errors:
+        raise ExceptionGroup("Part of a chore failed", errors)
 
 
 def last_round() -> datetime | None:

@@ -21,7 +21,7 @@ from annotation.turns import why_stuck
 from corpus.models import Item, Project, Reason, State
 from corpus.projects import LARGE, count_states, size_of
 from filtering.retraining import why_not_retrain
-from jobs.scheduler import periodic
+from jobs.scheduler import for_each, periodic
 from workflow.builds import buildable
 from workflow.models import StoredCounts
 from workflow.recruiting import votes_needed
@@ -110,5 +110,4 @@ def recount(project: Project) -> Counts:
 
 @periodic
 def recount_wanted() -> None:
-    for project in Project.objects.filter(stored_counts__wanted=True):
-        recount(project)
+    for_each(Project.objects.filter(stored_counts__wanted=True), recount)

@@ -19,7 +19,7 @@ from hellaswag.seeds import derive_seed
 from hellaswag.votes.aggregation import Stopping
 from jobs import control
 from jobs.models import Job
-from jobs.scheduler import periodic
+from jobs.scheduler import for_each, periodic
 from workflow.models import Loop
 
 MODELS_LOCK = "models"  # one build or retraining at a time
@@ -107,9 +107,13 @@ def set_guidance(campaign: Campaign, consent: str, instructions: str) -> None:
 @periodic
 def tend_campaigns() -> None:
     """A simulation tends its own, so that its result does not depend on timing."""
-    for loop in Loop.objects.filter(project__simulated=False).select_related("project", "campaign"):
-        advance(loop.project)
-        weigh_if_due(loop.campaign)
+    loops = Loop.objects.filter(project__simulated=False).select_related("project", "campaign")
+    for_each(loops, _tend)
+
+
+def _tend(loop: Loop) -> None:
+    advance(loop.project)
+    weigh_if_due(loop.campaign)
 
 
 @transaction.atomic

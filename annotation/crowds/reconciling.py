@@ -22,7 +22,7 @@ from annotation.models import Annotator, Payment, Recruitment, Sitting
 from hellaswag.errors import WorkbenchError
 from jobs import control
 from jobs.models import ACTIVE, Job, Queue
-from jobs.scheduler import periodic
+from jobs.scheduler import for_each, periodic
 from jobs.steps import Commit, Context, Next, job_kind
 
 State = Recruitment.State
@@ -133,9 +133,12 @@ def _reconcile_job(context: Context) -> Commit:
 def start_due_reconciliations() -> None:
     now = timezone.now()
     due = Recruitment.objects.filter(reward__gt=0, due_at__lte=now).exclude(state=State.ENDED)
-    for pk in due.values_list("pk", flat=True):
+
+    def start(pk: int) -> None:
         scope = f"recruitment:{pk}"
         with suppress(control.BusyError), transaction.atomic():
             Job.objects.filter(scope=scope).exclude(status__in=ACTIVE).delete()
             control.start("reconcile", scope, {"recruitment": pk}, 0, lock="crowd")
             due.filter(pk=pk).update(due_at=now + timedelta(seconds=settings.CROWD_POLL_SECONDS))
+
+    for_each(due.values_list("pk", flat=True), start)

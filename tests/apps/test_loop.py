@@ -183,3 +183,21 @@ def test_a_workers_chores_send_the_next_batch_and_store_agreement(project):
     tend_campaigns()
     assert count_states(project)["validating"] == 2
     assert project_status(project).validation.rating_agreement[0]["alpha"] == 1
+
+
+def test_trouble_in_one_project_holds_up_no_other(project, imported, monkeypatch):
+    other = imported(name="Other")
+    build(other, briefly())
+    for each in (project, other):
+        start_validation(each, plain(batch_size=2))
+    tended = []
+
+    def advance_or_fail(found):
+        tended.append(found)
+        if len(tended) == 1:
+            raise ValueError("Broken")
+
+    monkeypatch.setattr("workflow.loop.advance", advance_or_fail)
+    with pytest.RaisesGroup(ValueError):
+        tend_campaigns()
+    assert set(tended) == {project, other}

@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
+from rest_framework.decorators import action
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -165,6 +166,10 @@ class Retagging(Body):
     add, remove = (texts(default=list, max_length=50) for _ in range(2))
 
 
+class TagCountSerializer(serializers.Serializer[Any]):
+    tag, misses = serializers.CharField(), serializers.IntegerField()
+
+
 class Misses(mixins.ListModelMixin, ProjectPart):
     """What evaluated models got wrong."""
 
@@ -174,6 +179,13 @@ class Misses(mixins.ListModelMixin, ProjectPart):
     def rows(self) -> QuerySet[Miss]:
         visible = visible_evaluations(self.project, self.user)
         return Miss.objects.filter(evaluation__in=visible).prefetch_related("tags")
+
+    @extend_schema(responses=TagCountSerializer(many=True), filters=True)
+    @action(["get"], detail=False, url_path="tag-counts", pagination_class=None)
+    def tag_counts(self, request: Request, slug: str) -> Response:
+        """How many of them bear each tag."""
+        counts = misses.count_tags(self.filter_queryset(self.rows()))
+        return Response([{"tag": tag, "misses": count} for tag, count in counts.items()])
 
     @post(Retagging, MissSerializer)
     def tags(self, request: Request, slug: str, pk: int) -> Response:

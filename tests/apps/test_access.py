@@ -19,7 +19,8 @@ NEEDS = {
     "annotator": "rate choose api-projects-detail",
     "reviewer": """
         queue review faults evaluations evaluation api-evaluations-list api-evaluations-detail
-        api-misses-list api-misses-tags api-reviews-list api-reviews-detail api-reviews-faults
+        api-misses-list api-misses-tags api-misses-tag-counts
+        api-reviews-list api-reviews-detail api-reviews-faults
         api-reviews-approve api-reviews-replace api-reviews-drop api-reviews-dismiss
         api-reviews-edit api-actions-list
     """,

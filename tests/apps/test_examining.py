@@ -138,6 +138,8 @@ def test_predictions_meet_the_private_labels_and_a_reviewer_tags_the_misses(benc
         "discourse relation",
     }
     assert (page.context["total"], len(page.context["rows"])) == (2, 1)
+    counted = reviewer.get("/api/v1/projects/demo/misses/tag-counts/", {"tag": "bad key"}).json()
+    assert [(row["tag"], row["misses"]) for row in counted] == list(page.context["names"].items())
     assert "at most 60" in reviewer.post(address, miss | {"own": "x" * 61}, follow=True).text
 
 

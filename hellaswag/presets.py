@@ -8,7 +8,10 @@ from hellaswag.settings import Encoder, Filtering, Generation, Judge, Settings, 
 
 _MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 # Cheapest first.
-_CHEAP = ("overlap", "ngrams", "word-pairs", "embeddings", "fluency", "detector", "coherence")
+_CHEAP = (
+    *("length", "overlap", "ngrams", "word-pairs"),
+    *("embeddings", "fluency", "detector", "coherence"),
+)
 DISCRIMINATORS = (*_CHEAP, "stylistic", "endings-only", "transformer")
 
 _SMALL_TRAINING = Training(1, 8, (1e-4, 2e-4), least_updates=30, dropout=False)

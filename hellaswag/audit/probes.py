@@ -88,7 +88,7 @@ def probes_for(dataset: Dataset) -> list[Probe]:
             remedy="word-pairs",
             crosses=True,
         ),
-        Probe("length", "lengths", Features.length, remedy="overlap"),
+        Probe("length", "lengths", Features.length, remedy="length"),
         Probe("overlap", f"words shared with the {left}", lambda f: f.overlap, remedy="overlap"),
     ]
     if not pairs:

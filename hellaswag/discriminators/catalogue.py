@@ -10,6 +10,8 @@ def create(name: str, encoder: Encoder | None = None) -> Discriminator:
     match name:
         case "overlap":
             return linear.over_overlap()
+        case "length":
+            return linear.over_lengths()
         case "ngrams":
             return linear.over_ngrams()
         case "word-pairs":

@@ -16,6 +16,7 @@ from hellaswag.text import spaced, split_sentences
 HASH_SIZE = 2**18
 SURFACE_COLUMNS = 12
 MOST_PAIRED = 40
+_LOG_LENGTHS, _LENGTH_WIDTH = np.arange(0, 8, 0.1), 0.15
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 _PRONOUNS = (
     frozenset({"he", "him", "his", "man", "boy", "guy", "male", "himself"}),
@@ -123,3 +124,10 @@ def _surface(context: str, ending: str) -> np.ndarray:
 def surface_matrix(questions: Sequence[Question]) -> np.ndarray:
     """Length, repetition, and overlap with the context, a row for each ending."""
     return np.stack([_surface(q.context, ending) for q in questions for ending in q.endings])
+
+
+def length_matrix(questions: Sequence[Question]) -> np.ndarray:
+    """Overlapping bands of length in letters and in tokens, so that any band can be preferred."""
+    lengths = np.log1p([(len(text), len(tokens(text))) for q in questions for text in q.endings])
+    distances = (lengths[:, :, None].astype(np.float32) - _LOG_LENGTHS) / _LENGTH_WIDTH
+    return np.asarray(np.exp(-(distances**2) / 2).reshape(len(lengths), -1), np.float32)

@@ -88,6 +88,11 @@ def over_overlap() -> Linear:
     return Linear(features.surface_matrix, _standardised, penalty=10.0)
 
 
+def over_lengths() -> Linear:
+    """Reads length alone, and finely: for true endings that are all about as long."""
+    return Linear(features.length_matrix, lambda matrix: np.ones(matrix.shape[1]), penalty=10.0)
+
+
 def over_embeddings() -> Linear:
     """Reads the frozen vectors, with length and overlap."""
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hellaswag.audit.cues import Cues
-from hellaswag.audit.flags import PREDICTABLE, Direction
+from hellaswag.audit.flags import PREDICTABLE, UNSETTLED_Z, Direction
 from hellaswag.audit.leakage import Leak
 from hellaswag.datasets import Dataset
 from hellaswag.formats.spreadsheets import inert
@@ -31,10 +31,16 @@ class Outcome:
     def flagged(self) -> bool:
         return bool(self.direction)
 
+    @property
+    def unsettled(self) -> bool:
+        """Short of a flag, yet too high to pass over in silence."""
+        return not self.flagged and self.z >= UNSETTLED_Z and self.accuracy.low > self.baseline
+
     def to_json(self) -> dict[str, Any]:
         fields = asdict(self)
         estimate: dict[str, Any] = fields.pop("accuracy")
-        return fields | {"accuracy": estimate.pop("value"), "flagged": self.flagged} | estimate
+        findings = {"flagged": self.flagged, "unsettled": self.unsettled}
+        return fields | {"accuracy": estimate.pop("value")} | findings | estimate
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,12 @@ class Audit:
                     f"Among {kind}, {' with '.join(map(repr, cue.words))} points to {cue.label} in "
                     f"{cue.share:.0%} of its {cue.count:,} uses."
                 )
+        lines += [
+            f"Unsettled: {probe.name} scores {probe.accuracy} against {probe.baseline:.1%}. With "
+            f"{count} probes that could be luck, and more examples would tell."
+            for probe in self.probes
+            if probe.unsettled
+        ]
         if any(probe.direction == "below" for probe in fired):
             lines.append("A score below chance is a shortcut too: a model can avoid that answer.")
         lines += [f"{k.kind}: {k.count:,}." for k in self.leaks if k.count and k.across_splits]

@@ -101,9 +101,10 @@ def _audit(record: dict[str, Any]) -> list[str]:
     if not record["audit"]:
         return ["## Shortcuts", "None was looked for: the audit was skipped, or had too few items."]
     findings = {"above": "**Shortcut**", "below": "**Below chance**", "": "Not flagged"}
+    unsettled = "Unsettled: above chance, which could be luck"
     rows = [
         f"| {p['reads']} | {Estimate(p['accuracy'], p['low'], p['high'], p['items'])} "
-        f"| {findings[p['direction']]} |"
+        f"| {unsettled if p.get('unsettled') else findings[p['direction']]} |"
         for p in record["audit"]
     ]
     return [

@@ -49,6 +49,7 @@ def _describe(found: dict[str, Any]) -> str:
     for probe in found["probes"]:
         estimate = Estimate(probe["accuracy"], probe["low"], probe["high"], probe["items"])
         finding = {"above": "SHORTCUT", "below": "BELOW CHANCE", "": ""}[probe["direction"]]
+        finding = "unsettled" if probe.get("unsettled") else finding
         row = f"  {probe['name']:{width}}  {estimate!s:23}  {probe['baseline']:<8.1%}  {finding}"
         lines.append(row.rstrip())
     lines += ["", f"{found['hard']:,} examples are hard: the probes that read one side miss them."]

@@ -13,6 +13,7 @@ from hellaswag.audit import aflite, flags
 from hellaswag.audit.auditing import audit
 from hellaswag.audit.features import Bag, cross
 from hellaswag.audit.leakage import find_leakage
+from hellaswag.audit.probes import probes_for
 from hellaswag.audit.report import render_page
 from hellaswag.discriminators.base import Question
 from hellaswag.discriminators.catalogue import create
@@ -127,6 +128,18 @@ def test_a_flag_allows_for_the_number_of_probes():
     assert [flags.direction(accuracy, 0.25, 0.25, 3.0, n) for n in (1, 10)] == ["above", ""]
 
 
+def test_a_high_score_on_too_few_items_is_unsettled_and_not_passed_over():
+    found = audit(items(200))
+    quiet = replace(found.probes[0], accuracy=Estimate(0.3, 0.2, 0.42, 60), z=1.0)
+    high = replace(quiet, name="length", accuracy=Estimate(0.48, 0.36, 0.6, 60), z=2.6)
+    flagged = replace(high, name="overlap", z=5.0, direction="above")
+    found = replace(found, probes=[quiet, high, flagged])
+    assert [probe["unsettled"] for probe in found.to_json()["probes"]] == [False, True, False]
+    (line,) = (line for line in found.verdict() if line.startswith("Unsettled"))
+    assert "length scores 48.0%" in line
+    assert render_page(found.to_json()).count(">Unsettled<") == 1
+
+
 def test_repeated_hypotheses_stay_together_so_that_memory_is_no_shortcut():
     rng, originals = random.Random(0), pairs(60)
     repeated = originals.having(
@@ -212,3 +225,22 @@ def test_the_filter_can_take_up_word_pairs():
         discriminator.fit(questions[:300], 0)
         accuracies.append(np.mean([*map(four_way, discriminator.score(questions[300:]))]))
     assert accuracies[0] < 0.4 < 0.6 < accuracies[1]
+
+
+def test_the_length_probes_remedy_sees_true_endings_that_are_all_about_as_long():
+    rng = random.Random(0)
+
+    def ending(letters):
+        return " ".join("".join(rng.choices("abcdefgh", k=letters // 4)) for _ in range(4))
+
+    questions = [
+        Question(str(n), "Go.", [ending(48), *(ending(rng.randint(16, 110)) for _ in "abc")])
+        for n in range(400)
+    ]
+    remedy = next(probe.remedy for probe in probes_for(items(1)) if probe.name == "length")
+    accuracies = []
+    for name in ("overlap", remedy):
+        discriminator = create(name)
+        discriminator.fit(questions[:300], 0)
+        accuracies.append(np.mean([*map(four_way, discriminator.score(questions[300:]))]))
+    assert accuracies[0] < 0.5 < 0.8 < accuracies[1]

@@ -17,13 +17,8 @@ from workflow.loop import Policy, start_validation
 PASSAGES = Path(hellaswag.__file__).parent / "sample" / "passages.jsonl"
 DESCRIPTION = "300 model-written everyday passages in 20 categories, bundled as a sample."
 
-_CHEAP_STAGE, _LAST_STAGE = QUICK.filtering.stages
 # `quick`, cut down so that the first task comes within minutes on a laptop.
-SETTINGS = replace(
-    QUICK,
-    generation=replace(QUICK.generation, drafts=16),
-    filtering=replace(QUICK.filtering, stages=(_CHEAP_STAGE, replace(_LAST_STAGE, rounds=3))),
-)
+SETTINGS = replace(QUICK, generation=replace(QUICK.generation, drafts=16))
 ALONE = Policy(
     min_votes=1,
     max_votes=1,

@@ -4,6 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from django.db.models import Count
+from django.template.defaultfilters import pluralize
 
 from annotation.weighing import weigh_latest
 from corpus.models import Project, State
@@ -44,9 +45,8 @@ def describe(status: Status) -> str:
         for round_ in status.rounds:
             if (round_.number - 1) % every == 0 or round_.number > len(status.rounds) - 3:
                 name, accuracy = round_.headline
-                lines.append(
-                    f"  round {round_.number:>3}  {accuracy}  {name}, {round_.swaps} swaps"
-                )
+                swaps = f"{round_.swaps} swap{pluralize(round_.swaps)}"
+                lines.append(f"  round {round_.number:>3}  {accuracy}  {name}, {swaps}")
     if status.findings:
         lines.append("\nFresh judges, on the filtered endings and on unfiltered ones:")
         lines += [f"  {f.filtered} against {f.unfiltered}  {f.judge}" for f in status.findings]
@@ -64,8 +64,8 @@ def describe(status: Status) -> str:
     lines += map(describe_study, status.studies)
     for run in status.retrainings:
         lines.append(
-            f"Retrained on {run.items} items: {run.summary['lineups_changed']} lineups changed, "
-            f"{run.summary['swaps']} swaps."
+            f"Retrained on {run.items} items. Lineups changed: {run.summary['lineups_changed']}. "
+            f"Swaps: {run.summary['swaps']}."
         )
         if comparison := run.summary["comparison"]:
             old, new, change = (Estimate(**comparison[key]) for key in ("old", "new", "difference"))

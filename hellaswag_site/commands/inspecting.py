@@ -49,7 +49,10 @@ def describe(status: Status) -> str:
                 lines.append(f"  round {round_.number:>3}  {accuracy}  {name}, {swaps}")
     if status.findings:
         lines.append("\nFresh judges, on the filtered endings and on unfiltered ones:")
-        lines += [f"  {f.filtered} against {f.unfiltered}  {f.judge}" for f in status.findings]
+        lines += [
+            f"  {f.filtered} against {f.unfiltered}  {f.judge}. {f.reading}."
+            for f in status.findings
+        ]
     if (figures := status.validation).agreement is not None:
         lines.append(
             f"\n{figures.votes:,} {simulated}votes from {figures.annotators} "

@@ -179,7 +179,8 @@ def write(context: Context) -> Commit:
     shard, start = context.params["items"], context.job.step * STEP
     ids = shard[start : start + STEP]
     end = start + len(ids)
-    progress = context.announce("Writing wrong endings", start / len(shard), end / len(shard))
+    share = end / len(shard)
+    progress = context.announce("Writing wrong endings", start / len(shard), share)
     writer = (
         preflight.server_for(settings)
         if settings.server
@@ -191,7 +192,9 @@ def write(context: Context) -> Commit:
     # An item whose drafts mostly failed gets a second try, for itself alone.
     if thin := [index for index, pool in enumerate(pools) if len(pool) < settings.drafts / 2]:
         seed = derive_seed(context.seed, "again")
-        again = writer.draft([prompts[i] for i in thin], settings.drafts, settings.top_p, seed)
+        progress = context.announce("Writing again where most drafts failed", share, share)
+        wanting = [prompts[index] for index in thin]
+        again = writer.draft(wanting, settings.drafts, settings.top_p, seed, progress)
         for index, texts in zip(thin, again, strict=True):
             pools[index] = screen(prompts[index], drafts[index] + texts)
 

@@ -40,8 +40,16 @@ class Server:
     timeout: float = 300.0
 
     def check(self) -> None:
-        """Raises ModelError unless the server answers for this model."""
-        self._complete(Prompt("A man opens a door.", "He walks in."), 1, 1.0, 0, attempts=2)
+        """Raises ModelError unless the server answers for this model, and samples."""
+        prompt = Prompt("A man opens a door.", "He walks in.")
+        replies = (self._complete(prompt, 1, 1.0, seed, attempts=2) for seed in range(4))
+        first = next(replies)
+        if all(reply == first for reply in replies):
+            raise ModelError(
+                "The generation server gives the same text every time, so an item's drafts would "
+                "all be alike. Turn its sampling on. For `transformers serve`, set do_sample to "
+                "true in the model's generation_config.json."
+            )
 
     def draft(
         self,

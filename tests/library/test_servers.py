@@ -52,6 +52,13 @@ def test_each_prompt_gets_its_own_drafts_whether_or_not_n_is_honoured(peer, chat
     assert len({body["seed"] for *_, body in peer.seen}) == requests
 
 
+def test_a_server_that_does_not_sample_is_refused_before_any_work(peer):
+    with pytest.raises(ModelError, match="Turn its sampling on"):
+        peer.client().check()
+    peer.behave = lambda body: (200, {"choices": [{"text": f"Draft {body['seed'] // 2}."}]})
+    peer.client().check()
+
+
 def test_throttling_and_errors_are_retried(peer):
     faults = [429, 503, 500]
     peer.behave = lambda body: (faults.pop(), {}) if faults else echo(body)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 CHANCE = 0.25
-_Z = 1.959964
+Z_95 = 1.959964
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,10 @@ def accuracy(credits: Sequence[float], sources: Sequence[str]) -> Estimate:
 
 def proportion(mean: float, size: float) -> Estimate:
     """With the Wilson interval of that many independent observations."""
-    centre = (mean + _Z**2 / (2 * size)) / (1 + _Z**2 / size)
-    half = _Z * math.sqrt(mean * (1 - mean) / size + _Z**2 / (4 * size**2)) / (1 + _Z**2 / size)
+    centre = (mean + Z_95**2 / (2 * size)) / (1 + Z_95**2 / size)
+    half = (
+        Z_95 * math.sqrt(mean * (1 - mean) / size + Z_95**2 / (4 * size**2)) / (1 + Z_95**2 / size)
+    )
     return Estimate(mean, max(0.0, centre - half), min(1.0, centre + half), round(size))
 
 
@@ -73,7 +75,7 @@ def paired_difference(
     differences = [after - before for after, before in zip(new, old, strict=True)]
     adjusted = [*differences, 1.0, -1.0]
     centre = float(np.mean(adjusted))
-    half = _Z * math.sqrt(_clustered_variance(adjusted, [*sources, "\0up", "\0down"]))
+    half = Z_95 * math.sqrt(_clustered_variance(adjusted, [*sources, "\0up", "\0down"]))
     mean = float(np.mean(differences))
     low, high = min(mean, centre - half), max(mean, centre + half)
     return Estimate(mean, max(-1.0, low), min(1.0, high), len(differences))

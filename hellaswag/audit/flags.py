@@ -10,7 +10,6 @@ from hellaswag.datasets import Dataset, picks
 from hellaswag.stats import Estimate
 
 FALSE_ALARMS = 0.01  # the share of audits that may raise any flag on labels that are noise
-UNSETTLED_Z = NormalDist().inv_cdf(0.975)  # what one probe alone would be held to
 PREDICTABLE = 0.75  # AFLite's threshold, as WinoGrande used it
 Direction = Literal["above", "below", ""]
 

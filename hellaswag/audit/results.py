@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from hellaswag.audit.cues import Cues
-from hellaswag.audit.flags import PREDICTABLE, UNSETTLED_Z, Direction
+from hellaswag.audit.flags import PREDICTABLE, Direction
 from hellaswag.audit.leakage import Leak
 from hellaswag.datasets import Dataset
 from hellaswag.formats.spreadsheets import inert
-from hellaswag.stats import Estimate
+from hellaswag.stats import Z_95, Estimate
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Outcome:
     @property
     def unsettled(self) -> bool:
         """Short of a flag, yet too high to pass over in silence."""
-        return not self.flagged and self.z >= UNSETTLED_Z and self.accuracy.low > self.baseline
+        return not self.flagged and self.z >= Z_95 and self.accuracy.low > self.baseline
 
     def to_json(self) -> dict[str, Any]:
         fields = asdict(self)
